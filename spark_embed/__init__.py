@@ -1,0 +1,20 @@
+"""Word embeddings from huge corpora, on Apache Spark."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that a query does not pay for Spark and Numba.
+_EXPORTS = {
+    "InputError": "errors",
+    "load": "vectors.model",
+    "train": "stages",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

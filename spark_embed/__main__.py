@@ -1,0 +1,3 @@
+from spark_embed.cli.main import main
+
+main()

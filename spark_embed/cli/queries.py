@@ -1,0 +1,74 @@
+"""The commands that read a finished folder, and start no JVM."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import spark_embed
+from spark_embed.errors import InputError
+
+_FILE = click.Path(path_type=Path)
+_json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_top_option = click.option("--top", default=10, type=click.IntRange(1), show_default=True)
+
+
+def echo_rankings(rankings: dict[str, list[tuple[str, float]]], score: str, as_json: bool) -> None:
+    if as_json:
+        found = {q: [{"word": w, score: s} for w, s in ranked] for q, ranked in rankings.items()}
+        click.echo(json.dumps(found, ensure_ascii=False))
+        return
+    for query, ranked in rankings.items():
+        click.echo(query)
+        for word, value in ranked:
+            click.echo(f"  {value:6.3f}  {word if word.isprintable() else repr(word)}")
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("words", nargs=-1, required=True, metavar="WORD...")
+@_top_option
+@_json_flag
+def neighbors(model: str, words: tuple[str, ...], top: int, as_json: bool) -> None:
+    """Print the nearest words by cosine."""
+    vectors = spark_embed.load(model)
+    echo_rankings({word: vectors.neighbors(word, top) for word in words}, "cosine", as_json)
+
+
+def _score_line(name: str, scores: dict[str, Any], key: str, form: str) -> str:
+    value = "no score" if scores[key] is None else form.format(scores[key])
+    return f"{name}: {value} ({scores['asked']:,} asked, {scores['skipped']:,} skipped)"
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.option("--analogies", multiple=True, type=_FILE, help="Lines of four words.")
+@click.option("--similarity", multiple=True, type=_FILE, help="Lines of two words and a score.")
+@_json_flag
+def evaluate(
+    model: str, analogies: tuple[Path, ...], similarity: tuple[Path, ...], as_json: bool
+) -> None:
+    """Score a model on analogy and similarity files."""
+    from spark_embed.vectors import evaluation
+
+    if not analogies and not similarity:
+        raise InputError("There is nothing to score. Give --analogies FILE or --similarity FILE.")
+    vectors = spark_embed.load(model)
+    results = {
+        "analogies": {str(path): evaluation.analogies(vectors, path) for path in analogies},
+        "similarity": {str(path): evaluation.similarity(vectors, path) for path in similarity},
+    }
+    if as_json:
+        click.echo(json.dumps(results, ensure_ascii=False))
+        return
+    for name, scores in results["analogies"].items():
+        form = f"{{:.1f}}% within the top {scores['vocabulary_limit']:,} words"
+        click.echo(_score_line(name, scores, "accuracy", form))
+        for section, part in scores["sections"].items():
+            click.echo(_score_line(f"  {section}", part, "accuracy", "{:.1f}%"))
+    for name, scores in results["similarity"].items():
+        click.echo(_score_line(name, scores, "spearman", "Spearman {:.3f}"))
+
+
+COMMANDS = [neighbors, evaluate]

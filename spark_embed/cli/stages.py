@@ -1,0 +1,61 @@
+"""The commands that run on Spark."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import click
+
+import spark_embed
+from spark_embed.cli import options
+from spark_embed.settings import STAGES, for_stage
+
+
+def run(stage: str, inputs: Sequence[str], output: str, master: str | None, **given: Any) -> Any:
+    # Imported here, so that the other commands start quickly.
+    from spark_embed.cli.display import showing_progress
+    from spark_embed.spark import session
+
+    warnings.filterwarnings("ignore", module="pyspark")
+    with ThreadPoolExecutor() as background:
+        function = background.submit(getattr, spark_embed, stage)  # Import while Java starts.
+        session.start(master)
+    with showing_progress():
+        return function.result()(inputs, output, **given)
+
+
+def summary(result: Any) -> str:
+    counts = result.manifest["counts"]
+    told = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.items())
+    return f"Wrote {result.path}: {told}."
+
+
+def _command(stage: str, help: str) -> click.Command:
+    def callback(
+        inputs: Sequence[str], output: str, master: str | None, overwrite: bool, **values: Any
+    ) -> None:
+        given = {name: value for name, value in values.items() if value is not None}
+        for_stage(stage, given)  # A mistake shows before Spark starts.
+        click.echo(summary(run(stage, inputs, output, master, overwrite=overwrite, **given)))
+
+    parameters = [
+        click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT..."),
+        click.Option(["--output"], required=True, metavar="DIR", help="Folder for the result."),
+        click.Option(["--overwrite"], is_flag=True, help="Replace a finished result."),
+        click.Option(["--master"], metavar="URL", help="Spark master; by default, all local cores."),
+        click.Option(
+            ["--config"],
+            type=click.Path(path_type=Path),
+            is_eager=True,
+            expose_value=False,
+            callback=options.read_config,
+            help="TOML file of options; a flag wins over the file.",
+        ),
+        *options.flags(STAGES[stage]),
+    ]
+    return click.Command(stage, params=parameters, callback=callback, help=help)
+
+
+COMMANDS = [_command("train", "Train word vectors on text files or folders.")]

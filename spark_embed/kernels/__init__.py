@@ -1,0 +1,1 @@
+"""Numerical code: arrays in, arrays out. Nothing here knows about Spark."""

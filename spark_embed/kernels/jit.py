@@ -1,0 +1,73 @@
+"""How kernels are compiled, and where the machine code is cached."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numba
+from numba.core.caching import _CacheLocator
+from platformdirs import user_cache_dir
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted((f.name, f.read_bytes()) for f in files(__package__).iterdir() if f.is_file())
+    return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
+
+
+@cache
+def _cache_folder() -> str:
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("spark-embed")
+    folder = os.path.join(root, _source_digest())
+    try:
+        os.makedirs(folder, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:  # Containers often have no writable home.
+        folder = tempfile.mkdtemp(prefix="spark-embed-kernels-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+class PackageLocator(_CacheLocator):
+    """Keys the cache on every kernel file, and works from a zip.
+
+    Numba's own locators watch one file, so an edit to a callee would leave stale code.
+    """
+
+    def get_cache_path(self) -> str:
+        return _cache_folder()
+
+    def get_source_stamp(self) -> str:
+        return _source_digest()
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+    @classmethod
+    def from_function(cls, py_func: object, py_file: str) -> "PackageLocator":
+        return cls()
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, and cache it on disk."""
+    config: Any = numba.config
+    usual = config.CACHE_LOCATOR_CLASSES
+    config.CACHE_LOCATOR_CLASSES = f"{__name__}.PackageLocator"
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
+            function
+        )
+    finally:
+        config.CACHE_LOCATOR_CLASSES = usual
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a piece of a kernel. It cannot allocate, so it pays for no reference counts."""
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(forceinline=True, error_model="numpy", **options)(function)

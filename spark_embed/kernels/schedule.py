@@ -1,0 +1,63 @@
+"""Who trains on which shard, in which round, at what rate.
+
+The run is a stream of positions: position p is shard p mod S in epoch p div S. A round is a range
+of positions, dealt in turn to its replicas.
+"""
+
+import math
+from dataclasses import dataclass
+
+from spark_embed.settings import Word2VecSettings
+
+SHARD_TOKENS = 1_000_000
+REPLICA_TOKENS = 500_000  # A replica with less text costs more to merge than it saves.
+WARM_TOKENS = 850_000
+
+
+@dataclass(frozen=True)
+class Round:
+    start: int
+    stop: int
+    replicas: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    replicas: int
+    shards: int
+    warm_start: Round | None
+    rounds: tuple[Round, ...]
+    first_rate: float
+
+    def rate(self, position: float) -> float:
+        return self.first_rate * (1 - position / self.rounds[-1].stop)
+
+    def rates(self, current: Round, position: int) -> tuple[float, float]:
+        """The rate at a shard's two ends. Each replica goes through the round's whole range."""
+        turn, replica = divmod(position - current.start, current.replicas)
+        turns = len(range(current.start + replica, current.stop, current.replicas))
+        span = (current.stop - current.start) / turns
+        return self.rate(current.start + span * turn), self.rate(current.start + span * (turn + 1))
+
+
+def automatic_rounds(trained_tokens: int, replicas: int) -> int:
+    """Replicas drift apart with their number, and with the tokens between two merges."""
+    return round(max(5, 4 * math.log2(replicas)) * max(1, math.sqrt(trained_tokens / 100e6)))
+
+
+def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
+    replicas = settings.partitions or max(1, min(cores, tokens // REPLICA_TOKENS))
+    rounds = settings.rounds or automatic_rounds(tokens * settings.epochs, replicas)
+    step = math.ceil(rounds / settings.epochs)
+    turns = step * math.ceil(tokens / (replicas * SHARD_TOKENS * step))  # of a replica in an epoch
+    shards = replicas * turns
+    bounds = [replicas * (turns * settings.epochs * r // rounds) for r in range(rounds + 1)]
+    # Replicas that start from noise would each pick directions of their own, which cancel.
+    bounds[0] = min(math.ceil(WARM_TOKENS * shards / tokens), bounds[1] // 2) if replicas > 1 else 0
+    return Schedule(
+        replicas,
+        shards,
+        Round(0, bounds[0], 1) if bounds[0] else None,
+        tuple(Round(a, b, replicas) for a, b in zip(bounds, bounds[1:], strict=False)),
+        settings.learning_rate,
+    )

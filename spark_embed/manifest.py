@@ -1,0 +1,34 @@
+"""What marks a folder as finished, and what it says about the folder."""
+
+import json
+from typing import Any
+
+from spark_embed.errors import InputError
+
+FILE = "manifest.json"
+PRODUCT = "spark-embed"
+FORMAT_VERSION = 1
+NEXT = ".spark-embed-next"  # suffix of a finished folder that is about to take its place
+
+Manifest = dict[str, Any]
+
+
+def dumps(entries: Manifest) -> bytes:
+    whole = {"product": PRODUCT, "format_version": FORMAT_VERSION, **entries}
+    return json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"
+
+
+def loads(data: bytes, folder: str) -> Manifest | None:
+    """The manifest, or None if the file is another program's."""
+    try:
+        manifest = json.loads(data)
+    except ValueError:
+        return None
+    if not isinstance(manifest, dict) or manifest.get("product") != PRODUCT:
+        return None
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {manifest['format_version']}, and this release reads "
+            f"up to {FORMAT_VERSION}. Upgrade spark-embed."
+        )
+    return manifest

@@ -1,0 +1,29 @@
+"""Dense matrices that live on the executors, as blocks of rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+# The packet kind of a block of rows: its group is the block, its part is the matrix.
+ROWS = 0
+BLOCK_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class RowBlocks:
+    """Block b holds the rows b, b + count, ...: each gets its share of the frequent words."""
+
+    rows: int
+    count: int
+
+    @staticmethod
+    def sized(rows: int, width: int) -> "RowBlocks":
+        """Fixed by the shape alone, so that the number of cores cannot change a result."""
+        return RowBlocks(rows, 1 << math.ceil(math.log2(max(4 * rows * width / BLOCK_BYTES, 1))))
+
+    def members(self, block: int) -> slice:
+        return slice(block, self.rows, self.count)
+
+    def ids(self, block: int) -> np.ndarray:
+        return np.arange(block, self.rows, self.count)

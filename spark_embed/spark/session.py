@@ -1,0 +1,97 @@
+"""The Spark session: the one that spark-submit gives, or a quiet one of our own."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
+
+import psutil
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from spark_embed.errors import InputError
+
+NO_JAVA = "spark-embed needs Java 17 or newer: install it, or set JAVA_HOME to where it is."
+
+
+def _local_settings(cores: int) -> dict[str, str]:
+    megabytes = min(1024 + 512 * cores, psutil.virtual_memory().total >> 21)
+    collector = "Serial" if cores <= 4 else "Parallel"
+    return {
+        "spark.driver.memory": f"{max(megabytes, 1024)}m",
+        # The JVM only moves bytes here. Its optimizing compiler would take a core from Python.
+        "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+Use{collector}GC "
+        "-XX:ReservedCodeCacheSize=256m -Xms768m -Djava.awt.headless=true",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.shuffle.compress": "false",
+        "spark.buffer.size": str(1 << 20),
+        "spark.cleaner.periodicGC.interval": "2min",  # Old shuffle files go only after a GC.
+        "spark.sql.codegen.wholeStage": "false",
+    }
+
+
+@contextmanager
+def _stderr_to(file: IO[bytes]) -> Iterator[None]:
+    """Processes started meanwhile keep the file as their standard error."""
+    sys.stderr.flush()
+    usual = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(usual, 2)
+        os.close(usual)
+
+
+def start(master: str | None = None) -> SparkSession:
+    builder = SparkSession.builder
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # set by spark-submit
+        if master:
+            raise InputError("Under spark-submit, give --master to spark-submit, not to the job.")
+        return builder.getOrCreate()
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
+        raise InputError(NO_JAVA)
+    builder = builder.appName("spark-embed").master(master or "local[*]")
+    builder = builder.config("spark.ui.showConsoleProgress", "false")
+    if master and not is_local(master):
+        return builder.getOrCreate()
+
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    builder = builder.config(map={**_local_settings(os.cpu_count() or 1)})
+    with tempfile.TemporaryFile() as noise:
+        try:
+            with _stderr_to(noise):
+                return builder.getOrCreate()
+        except PySparkRuntimeError as error:
+            noise.seek(0)
+            said = noise.read().decode(errors="replace")
+            if "UnsupportedClassVersionError" in said:
+                raise InputError(NO_JAVA) from None
+            raise RuntimeError(f"Spark did not start:\n{said}") from error
+
+
+def is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+@contextmanager
+def configured(spark: SparkSession, settings: Mapping[str, object]) -> Iterator[None]:
+    """Change SQL settings for a while: the session may be the user's."""
+    before = {key: spark.conf.get(key, None) for key in settings}
+    for key, value in settings.items():
+        spark.conf.set(key, str(value))
+    try:
+        yield
+    finally:
+        for key, old in before.items():
+            spark.conf.unset(key) if old is None else spark.conf.set(key, old)
+
+
+def current() -> SparkSession:
+    return SparkSession.getActiveSession() or start()

@@ -1,0 +1,77 @@
+"""Training of the word2vec family: plan the rounds, run them, and watch the loss."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spark_embed.errors import InputError, diverged
+from spark_embed.kernels import schedule
+from spark_embed.kernels.lanes import padded
+from spark_embed.kernels.network import INPUT, initial_rows, matrix_shapes
+from spark_embed.progress import Meter
+from spark_embed.settings import Word2VecSettings
+from spark_embed.spark import shards, tables
+from spark_embed.spark.blocks import ROWS, RowBlocks
+from spark_embed.spark.corpus import Corpus
+from spark_embed.spark.packets import Packet
+from spark_embed.spark.rounds import EFFORT, RoundJob
+from spark_embed.spark.workspace import Workspace
+
+
+def train(
+    space: Workspace, corpus: Corpus, settings: Word2VecSettings
+) -> tuple[Word2VecSettings, dict[str, Any]]:
+    """Write the model's tables. Returns the settings with the automatic ones filled in."""
+    counts = corpus.vocabulary.counts
+    plan = schedule.plan(settings, int(counts.sum()), space.cores)
+    settings = replace(settings, partitions=plan.replicas, rounds=len(plan.rounds))
+    shapes = matrix_shapes(settings, len(counts))
+    layouts = [RowBlocks.sized(*shape) for shape in shapes]
+
+    def initial(block: int) -> Iterator[Packet]:
+        for side, (layout, (_, dim)) in enumerate(zip(layouts, shapes, strict=True)):
+            if block < layout.count:
+                rows = initial_rows(settings, side, layout.ids(block))
+                yield Packet(ROWS, block, side, [np.pad(rows, [(0, 0), (0, padded(dim) - dim)])])
+
+    def finished(side: int, ids: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        rows = rows[:, : shapes[side][1]]
+        if side != INPUT:
+            return rows
+        trained = (rows != initial_rows(settings, side, ids)).any(axis=1, keepdims=True)
+        return np.where(trained, rows, 0)
+
+    with space.stopwatch.stage("encode"):
+        text = shards.deal(space, corpus, plan.shards, settings.window, settings.seed)
+    with space.stopwatch.stage("train"):
+        model = space.settle(space.generate(layouts[INPUT].count, initial))
+        meter, losses = Meter(int(counts.sum()) * settings.epochs, "tokens"), []
+        shared_counts = space.broadcast(counts)
+        for number, current in enumerate([plan.warm_start, *plan.rounds]):
+            if current is None:
+                continue
+            job = RoundJob(settings, shared_counts, layouts, plan, current, space.cores)
+            previous, model = model, job.run(space, model, text)
+            previous.delete()
+            efforts = np.array([packet.arrays[0] for packet in model.collect(EFFORT)])
+            (total, predictions, _, tokens), untrained = efforts[:, :4].sum(axis=0), efforts[0, 4]
+            loss = total / max(predictions, 1)
+            label = f"round {number}/{len(plan.rounds)}" if number else "warm start"
+            meter.advance(int(tokens), label, loss)
+            if not loss < untrained * (1.1 if current is plan.rounds[-1] else 3):
+                raise diverged(f"the loss rose from {untrained:.3g} to {loss:.3g}")
+            losses.append(round(loss, 6) if predictions else None)
+        if not any(losses):
+            raise InputError(NO_PAIRS)
+    with space.stopwatch.stage("write"):
+        matrices = dict(zip(("word", "context"), layouts, strict=True))
+        tables.save_model(space, corpus.shared_vocabulary, model, matrices, settings, finished)
+    return settings, {"loss": losses[-len(plan.rounds) :]}
+
+
+NO_PAIRS = (
+    "There is nothing to train on: no line has two known words left. "
+    "Put a whole sentence or document on each line, lower --min-count, or set --sample 0."
+)

@@ -1,0 +1,78 @@
+"""The one tokenizer.
+
+Text is first split into pieces at ASCII separators, which is a byte table and so runs at memory
+speed. The Unicode rules then apply to each piece; in bulk, to each distinct piece only once.
+"""
+
+import string
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import regex
+
+from spark_embed.settings import TextSettings
+
+# Scripts written without spaces give one token a character.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_RUN = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]*"
+_WORD = regex.compile(rf"(?V1){_RUN}(?:'{_RUN})*|[\p{{L}}\p{{N}}]\p{{M}}*")
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_LOOKALIKES = str.maketrans(
+    {
+        "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+        "\N{LEFT SINGLE QUOTATION MARK}": "'",
+        "\N{MODIFIER LETTER APOSTROPHE}": "'",
+        "\N{ZERO WIDTH SPACE}": " ",
+        "\N{TRADE MARK SIGN}": " ",  # NFKC would glue "TM" to the word.
+    }
+)
+_CONTROLS = bytes([*range(32), 127])
+_PUNCTUATION = string.punctuation.replace("'", "").encode()
+
+
+def _byte_table(separators: bytes, lower: bool) -> bytes:
+    table = bytes.maketrans(separators, b" " * len(separators))
+    return table.lower() if lower else table
+
+
+class Tokenized(NamedTuple):
+    """Documents as indices into their own list of distinct words."""
+
+    words: pa.Array
+    ids: np.ndarray  # int32
+    lengths: np.ndarray  # int32, tokens in each document
+
+
+class Tokenizer:
+    def __init__(self, settings: TextSettings):
+        self._plain = settings.tokenizer == "whitespace"
+        separators = b"" if self._plain else _CONTROLS + _PUNCTUATION
+        self._table = _byte_table(separators, lower=not self._plain)
+
+    def __call__(self, text: str) -> list[str]:
+        pieces = text.encode(errors="replace").translate(self._table).split()
+        return [token for piece in pieces for token in self._refine(piece.decode())]
+
+    def encode(self, texts: pa.StringArray) -> Tokenized:
+        """Tokenize many documents at once."""
+        _, offsets, data = texts.buffers()
+        translated = pa.py_buffer(data.to_pybytes().translate(self._table))
+        texts = pa.StringArray.from_buffers(len(texts), offsets, translated, offset=texts.offset)
+        split = pc.ascii_split_whitespace(texts)
+        pieces = split.values.dictionary_encode()
+        refined = pa.array(map(self._refine, pieces.dictionary.to_pylist()), pa.list_(pa.string()))
+        words = refined.values.dictionary_encode()
+        tokens = pa.ListArray.from_arrays(refined.offsets, words.indices).take(pieces.indices)
+        ends = tokens.offsets.to_numpy()[split.offsets.to_numpy()]
+        return Tokenized(words.dictionary, tokens.values.to_numpy(), np.diff(ends))
+
+    def _refine(self, piece: str) -> list[str]:
+        if self._plain:
+            return piece.split()
+        if piece.isascii() and piece.isalnum():
+            return [piece]
+        piece = unicodedata.normalize("NFKC", _INVISIBLE.sub("", piece.translate(_LOOKALIKES)))
+        return _WORD.findall(piece.replace("İ", "i").lower())  # lower() would add a second dot.

@@ -1,0 +1,1 @@
+"""Using trained vectors. Nothing here starts a JVM."""

@@ -1,0 +1,56 @@
+"""Reading an output folder with pyarrow."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from spark_embed import manifest
+from spark_embed.errors import InputError
+from spark_embed.manifest import Manifest
+
+
+class Folder:
+    def __init__(self, location: str | os.PathLike[str]):
+        self.name = os.fspath(location)
+        try:
+            self._system, path = fs.FileSystem.from_uri(
+                self.name if ":/" in self.name else os.path.abspath(self.name)
+            )
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"Cannot open {self.name}: {error}. Copy it to a local folder.") from None
+        # A swap that was cut short leaves the newest finished result under its interim name.
+        for self._path in (path.rstrip("/") + manifest.NEXT, path):
+            if found := self._manifest():
+                self.manifest = found
+                return
+        raise InputError(
+            f"{self.name} holds no finished result ({manifest.FILE} is missing). "
+            "Name the --output folder of a run that ended well."
+        )
+
+    def _manifest(self) -> Manifest | None:
+        file = f"{self._path}/{manifest.FILE}"
+        if not self._system.get_file_info(file).is_file:
+            return None
+        with self._system.open_input_stream(file) as stream:
+            return manifest.loads(stream.read(), self.name)
+
+    def table(self, name: str, **options: Any) -> pa.Table:
+        if name not in self.manifest["tables"]:
+            raise InputError(
+                f"{self.name} is the output of `{self.manifest['stage']}` and has no {name}. "
+                "Name the output of a stage that writes it."
+            )
+        try:
+            return pq.read_table(f"{self._path}/{name}", filesystem=self._system, **options)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{self.name}/{name} is damaged ({error}). Copy it again.") from None
+
+
+def as_matrix(column: pa.ChunkedArray) -> np.ndarray:
+    values = np.concatenate([chunk.flatten().to_numpy() for chunk in column.chunks])
+    return values.reshape(len(column), -1)
