@@ -66,7 +66,9 @@ class Settings:
     @classmethod
     def within(cls, options: Mapping[str, Any]) -> Self:
         """This class's share of a wider set of options."""
-        return cls(**{f.name: options[f.name] for f in dataclasses.fields(cls) if f.name in options})
+        return cls(
+            **{f.name: options[f.name] for f in dataclasses.fields(cls) if f.name in options}
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

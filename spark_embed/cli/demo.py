@@ -1,6 +1,5 @@
 """A first model, from English that is already installed."""
 
-
 import os
 import re
 import shlex

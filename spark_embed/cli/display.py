@@ -18,7 +18,9 @@ class _Bar(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if hasattr(record, "fraction"):
-            self._progress.update(self._task, description=record.getMessage(), completed=record.fraction)
+            self._progress.update(
+                self._task, description=record.getMessage(), completed=record.fraction
+            )
         else:
             self._progress.console.print(record.getMessage(), markup=False, highlight=False)
 
@@ -29,7 +31,9 @@ def showing_progress() -> Iterator[None]:
         if sys.stderr.isatty():
             text = TextColumn("{task.description}", markup=False)
             columns = SpinnerColumn(finished_text=" "), TimeElapsedColumn(), BarColumn(12), text
-            progress = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+            progress = Progress(
+                *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+            )
             handler: logging.Handler = _Bar(stack.enter_context(progress))
         else:
             handler = logging.StreamHandler()

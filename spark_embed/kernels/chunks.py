@@ -1,6 +1,7 @@
 """The encoded corpus: documents as packed word ids, cut into chunks that can be shuffled."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,7 @@ class Chunks(NamedTuple):
 
     def _split(self, firsts: np.ndarray) -> Iterator["Chunks"]:
         offsets = np.concatenate([[0], np.cumsum(self.lengths)])
-        bounds = [*firsts, len(self.lengths)]
-        for a, b in zip(bounds, bounds[1:], strict=False):
+        for a, b in pairwise([*firsts, len(self.lengths)]):
             yield Chunks(self.ids[offsets[a] : offsets[b]], self.lengths[a:b], self.keys[a:b])
 
 
@@ -69,7 +69,12 @@ def cut(
 
 @kernel
 def _cut(
-    ids: np.ndarray, lengths: np.ndarray, numbers: np.ndarray, size: int, margin: int, key: np.uint64
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    numbers: np.ndarray,
+    size: int,
+    margin: int,
+    key: np.uint64,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     cuts = len(ids) // size
     out = np.empty(len(ids) + 2 * margin * cuts, np.int32)

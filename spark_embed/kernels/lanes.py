@@ -79,7 +79,9 @@ def _each(emit: Callable[..., Any], result: Any, *argument_types: Any) -> tuple[
         results = []
         for i in range(max(size, 1)):
             pairs = zip(args, sizes, strict=True)
-            results.append(emit(builder, *(builder.extract_value(a, i) if n else a for a, n in pairs)))
+            results.append(
+                emit(builder, *(builder.extract_value(a, i) if n else a for a, n in pairs))
+            )
         if result == types.void:
             return context.get_dummy_value()
         return context.make_tuple(builder, signature.return_type, results) if size else results[0]
@@ -160,7 +162,9 @@ def splat(_: Any, value: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c"""
-    return _arithmetic(lambda builder, *x: _llvm(builder, "llvm.fmuladd.v8f32", _VECTOR, *x), a, b, c)
+    return _arithmetic(
+        lambda builder, *x: _llvm(builder, "llvm.fmuladd.v8f32", _VECTOR, *x), a, b, c
+    )
 
 
 @intrinsic
@@ -172,7 +176,9 @@ def with_sign(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def at_most(_: Any, a: Any, b: Any) -> Any:
     """The smaller of the two; a NaN in `a` stays, so that divergence shows."""
-    return _arithmetic(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", y, x), y, x), a, b)
+    return _arithmetic(
+        lambda builder, x, y: builder.select(builder.fcmp_ordered("<", y, x), y, x), a, b
+    )
 
 
 @intrinsic

@@ -24,7 +24,9 @@ class Changes(NamedTuple):
 
     @staticmethod
     def zeros(rows: int, width: int) -> "Changes":
-        return Changes(np.zeros((rows, width), np.int32), np.zeros(rows, np.int64), np.zeros(rows, np.int32))
+        return Changes(
+            np.zeros((rows, width), np.int32), np.zeros(rows, np.int64), np.zeros(rows, np.int32)
+        )
 
     def add(self, rows: np.ndarray, other: "Changes") -> None:
         for mine, theirs in zip(self, other, strict=True):

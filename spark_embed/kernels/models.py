@@ -9,7 +9,12 @@ from spark_embed.kernels.windows import Windows
 
 @kernel
 def skipgram(
-    windows: Windows, targets: Targets, inputs: np.ndarray, outputs: np.ndarray, rate: float, scratch: np.ndarray
+    windows: Windows,
+    targets: Targets,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    rate: float,
+    scratch: np.ndarray,
 ) -> tuple[float, int]:
     """Each context word's row is a hidden vector. Returns the loss and the predictions made."""
     words, hidden = windows.words, np.empty(MAX_HIDDEN, np.int64)

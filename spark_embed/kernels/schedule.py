@@ -6,12 +6,13 @@ of positions, dealt in turn to its replicas.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from spark_embed.settings import Word2VecSettings
 
 SHARD_TOKENS = 1_000_000
 REPLICA_TOKENS = 500_000  # A replica with less text costs more to merge than it saves.
-WARM_TOKENS = 850_000
+WARM_TOKENS, WARM_TOKENS_A_REPLICA = 850_000, 16_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Schedule:
 
 def automatic_rounds(trained_tokens: int, replicas: int) -> int:
     """Replicas drift apart with their number, and with the tokens between two merges."""
-    return round(max(5, 4 * math.log2(replicas)) * max(1, math.sqrt(trained_tokens / 100e6)))
+    return round(
+        min(max(5, 4 * math.log2(replicas)), 20) * max(1, math.sqrt(trained_tokens / 100e6))
+    )
 
 
 def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
@@ -52,12 +55,13 @@ def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
     turns = step * math.ceil(tokens / (replicas * SHARD_TOKENS * step))  # of a replica in an epoch
     shards = replicas * turns
     bounds = [replicas * (turns * settings.epochs * r // rounds) for r in range(rounds + 1)]
+    warm = math.ceil(max(WARM_TOKENS, WARM_TOKENS_A_REPLICA * replicas) * shards / tokens)
     # Replicas that start from noise would each pick directions of their own, which cancel.
-    bounds[0] = min(math.ceil(WARM_TOKENS * shards / tokens), bounds[1] // 2) if replicas > 1 else 0
+    bounds[0] = min(warm, bounds[1] // 2) if replicas > 1 else 0
     return Schedule(
         replicas,
         shards,
         Round(0, bounds[0], 1) if bounds[0] else None,
-        tuple(Round(a, b, replicas) for a, b in zip(bounds, bounds[1:], strict=False)),
+        tuple(Round(a, b, replicas) for a, b in pairwise(bounds)),
         settings.learning_rate,
     )

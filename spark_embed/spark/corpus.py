@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import TaskContext
 
 from spark_embed.errors import InputError
 from spark_embed.settings import TextSettings
 from spark_embed.spark.packets import Packet
 from spark_embed.spark.readers import Documents, source_name
 from spark_embed.spark.vocabulary import Vocabulary, build_vocabulary, count_packets
-from spark_embed.spark.workspace import Batches, Settled, Workspace
+from spark_embed.spark.workspace import Batches, Settled, Workspace, task_number
 from spark_embed.text.tokenizer import Tokenizer
 
 PIECE, RUNS, COUNTS = range(3)
@@ -45,17 +44,18 @@ def tokenize(space: Workspace, documents: Documents, settings: TextSettings) -> 
     originals, reducers = documents.originals, space.cores
 
     def task(batches: Batches) -> Iterator[Packet]:
-        tokenizer, context = Tokenizer(settings), TaskContext.get()
-        assert context
+        tokenizer = Tokenizer(settings)
         for part, (source, split, text) in enumerate(_pieces(batches)):
             starts = _run_starts(source, split)
             sources = [source_name(uri, originals) for uri in source.take(starts).to_pylist()]
             words, ids, lengths = tokenizer.encode(_decoded(text, starts, sources))
             runs = np.add.reduceat(lengths > 0, starts, dtype=np.int64)
             summary = pa.array(sources), split.take(starts).to_numpy(), runs, np.array([len(ids)])
-            yield Packet(PIECE, context.partitionId(), part, (words, ids, lengths[lengths > 0]))
-            yield Packet(RUNS, context.partitionId(), part, summary)
-            yield from count_packets(COUNTS, words, np.bincount(ids, minlength=len(words)), reducers)
+            yield Packet(PIECE, task_number(), part, (words, ids, lengths[lengths > 0]))
+            yield Packet(RUNS, task_number(), part, summary)
+            yield from count_packets(
+                COUNTS, words, np.bincount(ids, minlength=len(words)), reducers
+            )
 
     with space.stopwatch.stage("tokenize"), space.small_rows():
         settled = space.settle(space.pack(documents.frame, task))
@@ -63,7 +63,9 @@ def tokenize(space: Workspace, documents: Documents, settings: TextSettings) -> 
     for _, group, part, (sources, splits, sizes, total) in settled.collect(RUNS):
         tokens += int(total[0])
         for position, source in enumerate(sources.to_pylist()):
-            runs.append(_Run(source, splits[position], (group, part), position, int(sizes[position])))
+            runs.append(
+                _Run(source, splits[position], (group, part), position, int(sizes[position]))
+            )
     firsts, number = {}, 0
     for run in sorted(runs):
         firsts[run], number = number, number + run.documents
@@ -108,5 +110,8 @@ def _decoded(text: pa.Array, starts: np.ndarray, sources: list[str]) -> pa.Strin
     if text.buffers()[2].to_pybytes().count(0):
         row = pc.index(pc.match_substring(text, "\0"), True).as_py()
         source = sources[np.searchsorted(starts, row, "right") - 1]
-        raise InputError(f"{source} holds NUL bytes, as binary and UTF-16 files do. Convert it to UTF-8 text, or leave it out.")
+        raise InputError(
+            f"{source} holds NUL bytes, as binary and UTF-16 files do. "
+            "Convert it to UTF-8 text, or leave it out."
+        )
     return text.view(pa.string())

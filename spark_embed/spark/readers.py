@@ -13,6 +13,8 @@ from spark_embed.errors import InputError
 from spark_embed.progress import log
 from spark_embed.spark.files import Entry, Path
 
+_COLUMNS = "source", "split", "text"
+
 
 @dataclass(frozen=True)
 class Documents:
@@ -32,18 +34,21 @@ def from_frame(frame: DataFrame, text_column: str | None) -> Documents:
     texts = [column.name for column in frame.schema if isinstance(column.dataType, StringType)]
     if text_column not in texts and (text_column or len(texts) != 1):
         raise InputError(
-            f"Name a column of strings with text_column; the columns are {', '.join(frame.columns)}."
+            "Name a column of strings with text_column; "
+            f"the columns are {', '.join(frame.columns)}."
         )
     text = frame["`" + (text_column or texts[0]).replace("`", "``") + "`"]
     split = F.spark_partition_id().cast("long")
     columns = F.lit("the DataFrame"), split, F.coalesce(text, F.lit("")).cast("binary")
-    return Documents(frame.select(*columns))
+    return Documents(frame.select(*columns).toDF(*_COLUMNS))
 
 
 def from_paths(paths: Sequence[Path], scratch: Path) -> Documents:
     files = {entry.path.uri: entry for path in paths for entry in _find(path)}
     if not files:
-        raise InputError(f"There is no text in {', '.join(map(str, paths))}. Name a file with text.")
+        raise InputError(
+            f"There is no text in {', '.join(map(str, paths))}. Name a file with text."
+        )
     patterns, originals, inputs = [], {}, []
     for number, (_, entry) in enumerate(sorted(files.items())):
         path = entry.path
@@ -55,7 +60,7 @@ def from_paths(paths: Sequence[Path], scratch: Path) -> Documents:
         patterns.append(path.pattern)
     lines = scratch.spark.read.text(patterns)
     columns = "_metadata.file_path", "_metadata.file_block_start", "binary(value)"
-    return Documents(lines.selectExpr(*columns), inputs, originals)
+    return Documents(lines.selectExpr(*columns).toDF(*_COLUMNS), inputs, originals)
 
 
 def _find(path: Path) -> Iterator[Entry]:

@@ -57,12 +57,19 @@ class RoundJob:
         first, last = start % count, (stop - 1) % count
         frame = shards.frame
         if stop - start < count:  # A plain range lets Parquet skip the rest.
-            frame = frame.where(f"group >= {first} {'and' if first <= last else 'or'} group <= {last}")
+            frame = frame.where(
+                f"group >= {first} {'and' if first <= last else 'or'} group <= {last}"
+            )
         frame = copies(frame, "epoch", f"sequence({start // count}, {(stop - 1) // count})")
         position = f"epoch * {count} + group"
         replica = f"({position} - {start}) % {replicas}"
         return frame.where(f"{position} between {start} and {stop - 1}").selectExpr(
-            f"{SHARD} kind", f"{replica} group", f"{position} part", "data", "file", f"{replica} task"
+            f"{SHARD} kind",
+            f"{replica} group",
+            f"{position} part",
+            "data",
+            "file",
+            f"{replica} task",
         )
 
     def _train(self, packets: Iterator[Packet]) -> Iterator[Packet]:
@@ -73,7 +80,9 @@ class RoundJob:
             if packet.kind == SHARD:
                 text = chain([packet], packets)
                 break
-            replicas.load(packet.part, self.layouts[packet.part].members(packet.group), *packet.arrays)
+            replicas.load(
+                packet.part, self.layouts[packet.part].members(packet.group), *packet.arrays
+            )
         for replica, members in groupby(text, lambda packet: packet.group):
             effort = replicas.run(map(self._shard, members), leads=replica == 0)
             yield Packet(EFFORT, replica, 0, [np.array([*astuple(effort), network.untrained_loss])])
@@ -92,7 +101,8 @@ class RoundJob:
 
     def _merge(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         rate = self.schedule.rate((self.current.start + self.current.stop) / 2)
-        unit, rules = fixed_point_unit(self.current.replicas), []
+        unit = fixed_point_unit(self.current.replicas)
+        rules: list[MergeRule] = []
         for _, members in groupby(packets, lambda p: (p.group, p.part, p.kind >= CURVATURE)):
             first = next(members)
             if first.kind == ROWS:

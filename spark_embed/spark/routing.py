@@ -32,7 +32,9 @@ def _preimages(tasks: int) -> str:
     return ",".join(str(found[task]) for task in range(tasks))
 
 
-def route(frame: DataFrame, tasks: int, key: str = "group", order: str = "group,kind,part") -> DataFrame:
+def route(
+    frame: DataFrame, tasks: int, key: str = "group", order: str = "group,kind,part"
+) -> DataFrame:
     """Move each packet to task `key mod tasks`, and sort within tasks. Both are SQL."""
     target = F.expr(f"array({_preimages(tasks)})[int(({key}) % {tasks})]")
     return frame.repartition(tasks, target).sortWithinPartitions(*map(F.expr, order.split(",")))

@@ -28,6 +28,7 @@ def _local_settings(cores: int) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
+        "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # no .crc files
         "spark.shuffle.compress": "false",
         "spark.buffer.size": str(1 << 20),
         "spark.cleaner.periodicGC.interval": "2min",  # Old shuffle files go only after a GC.
@@ -76,8 +77,8 @@ def start(master: str | None = None) -> SparkSession:
             raise RuntimeError(f"Spark did not start:\n{said}") from error
 
 
-def is_local(master: str) -> bool:
-    return master == "local" or master.startswith("local[")
+def is_local(master: str | None) -> bool:
+    return str(master).partition("[")[0] == "local"
 
 
 @contextmanager

@@ -13,9 +13,7 @@ from spark_embed.spark.routing import route
 from spark_embed.spark.workspace import Settled, Workspace
 
 
-def deal(
-    space: Workspace, corpus: Corpus, shards: int, margin: int, seed: int
-) -> Settled:
+def deal(space: Workspace, corpus: Corpus, shards: int, margin: int, seed: int) -> Settled:
     """One packet of `Chunks` for each shard, even an empty one."""
     vocabulary = corpus.shared_vocabulary
     numbering, first_piece = space.broadcast(corpus.numbering), min(corpus.numbering)
@@ -27,7 +25,9 @@ def deal(
             runs = numbering.value[group, part]
             numbers = np.concatenate([np.arange(first, first + size) for first, size in runs])
             ids = vocabulary.value.ids(words)[ids]
-            for shard, chunks in cut(ids, lengths, numbers, margin, salt(seed, "deal")).deal(shards):
+            for shard, chunks in cut(ids, lengths, numbers, margin, salt(seed, "deal")).deal(
+                shards
+            ):
                 yield Packet(0, shard, 0, chunks)
 
     def assemble(parts: Iterator[Packet]) -> Iterator[Packet]:

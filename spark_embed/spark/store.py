@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from py4j.protocol import Py4JJavaError
@@ -14,6 +14,8 @@ from spark_embed import manifest
 from spark_embed.errors import InputError
 from spark_embed.manifest import Manifest
 from spark_embed.spark.files import Path
+
+_BYSTANDERS = f".{manifest.FILE}.crc", ".DS_Store"  # left by Hadoop and by macOS
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
     if not folder.is_folder():
         raise InputError(f"{folder} is a file. Choose a new folder for --output.")
     output = _open(folder)
-    ours = {manifest.FILE, ".DS_Store", *output.manifest["tables"]} if output else set()
+    ours = {manifest.FILE, *_BYSTANDERS, *output.manifest["tables"]} if output else set()
     for entry in folder.entries():
         if entry.path.name not in ours:
             raise InputError(
@@ -109,10 +111,8 @@ def attempt(output: Path, overwrite: bool) -> Iterator[Attempt]:
     _complete_swap(output)
     _check_replaceable(output, overwrite)
     current = Attempt(output, overwrite)
-    try:
+    with suppress(Py4JJavaError):  # Some file systems raise, and others return false.
         (current.folder / "scratch").make_folder()
-    except Py4JJavaError:
-        pass
     if not current.folder.exists():
         raise InputError(f"Cannot create a folder beside {output}. Choose a writable --output.")
     try:

@@ -17,7 +17,7 @@ from spark_embed.spark.routing import route
 from spark_embed.spark.workspace import Batches, Settled, Workspace
 
 FILE_BYTES = 64 << 20
-_BATCH_ROWS = 4096
+_BATCH_BYTES = 8 << 20
 _TRAINED = ROWS + 1
 
 # (matrix number, row ids, rows as trained) to rows as stored; a word row of zeros is untrained.
@@ -30,7 +30,8 @@ def _lists(rows: np.ndarray) -> pa.ListArray:
 
 
 def _batches(**columns: Any) -> Batches:
-    return pa.table(columns).to_batches(_BATCH_ROWS)  # type: ignore[no-any-return]
+    table = pa.table(columns)
+    return iter(table.to_batches(len(table) * _BATCH_BYTES // (table.nbytes + 1) + 1))
 
 
 def save_vocabulary(space: Workspace, vocabulary: Any, name: str = "vocabulary") -> None:
@@ -78,14 +79,18 @@ def save_model(
 
     def parameters(packets: Iterator[Packet]) -> Batches:
         for _, _, side, (ids, rows) in packets:
-            yield from _batches(matrix=pa.repeat(names[side], len(ids)), id=ids, vector=_lists(rows))
+            yield from _batches(
+                matrix=pa.repeat(names[side], len(ids)), id=ids, vector=_lists(rows)
+            )
 
     def vectors(packets: Iterator[Packet]) -> Batches:
         for _, members in groupby(packets, lambda packet: packet.group):
             ids, rows = next(members).arrays
             trained = rows.any(axis=1)
             ids, words, counts = ids[trained], vocabulary.value.words, vocabulary.value.counts
-            yield from _batches(word=words.take(ids), count=counts[ids], vector=_lists(rows[trained]))
+            yield from _batches(
+                word=words.take(ids), count=counts[ids], vector=_lists(rows[trained])
+            )
 
     ranges = space.settle(space.apply(route(space.apply(model.only(ROWS), split), files), gather))
     trained = sum(int(packet.arrays[0][0]) for packet in ranges.collect(_TRAINED))
@@ -94,7 +99,9 @@ def save_model(
     if trained < layouts[0].rows:
         log.warning("%d words met no other word, and get no vector.", layouts[0].rows - trained)
     ordered = route(ranges.only(ROWS), files)
-    space.save_packets("parameters", "matrix string, id int, vector array<float>", ordered, parameters)
+    space.save_packets(
+        "parameters", "matrix string, id int, vector array<float>", ordered, parameters
+    )
     space.save_packets("vectors", "word string, count long, vector array<float>", ordered, vectors)
     save_vocabulary(space, vocabulary)
     space.counts["vectors"] = trained

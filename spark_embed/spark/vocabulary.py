@@ -79,12 +79,13 @@ def build_vocabulary(space: Workspace, counts: DataFrame, settings: TextSettings
     vocabulary = _top(pa.concat_tables(map(_table, parts)), limit)
     if len(vocabulary) > MAX_VOCABULARY:
         raise InputError(
-            f"The vocabulary has over {MAX_VOCABULARY:,} words. Raise --min-count or set --max-vocab."
+            f"The vocabulary has over {MAX_VOCABULARY:,} words. "
+            "Raise --min-count or set --max-vocab."
         )
     if len(vocabulary) < 2:
         raise InputError(
-            f"Of {distinct:,} distinct words, {len(vocabulary)} occur at least {settings.min_count} "
-            "times, and two are needed. Lower --min-count or add text."
+            f"Of {distinct:,} distinct words, {len(vocabulary)} occur at least "
+            f"{settings.min_count} times, and two are needed. Lower --min-count or add text."
         )
     kept = int(vocabulary.counts.sum())
     space.counts.update(distinct_words=distinct, vocabulary=len(vocabulary), known_tokens=kept)

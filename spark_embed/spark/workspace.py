@@ -1,13 +1,20 @@
 """Where a run computes: Python functions over packets, with lineage cut through Parquet."""
 
+import gc
+import os
 import re
+import sys
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
+from functools import cache
+from itertools import chain, count
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from threadpoolctl import threadpool_limits
 
@@ -18,7 +25,7 @@ from spark_embed.spark.files import Path
 from spark_embed.spark.packets import Packet
 from spark_embed.spark.session import configured, is_local
 
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 # Packets are large, unique and incompressible; by default Parquet would buffer a hundred.
 _SCRATCH_OPTIONS = {
@@ -49,6 +56,19 @@ class Settled:
         self.folder.delete()
 
 
+def task_number() -> int:
+    context = TaskContext.get()
+    assert context
+    return context.partitionId()
+
+
+@cache
+def _freeze_imports(modules: int) -> None:
+    """Spark collects garbage after every task. Walking Numba's objects would take 50 ms."""
+    gc.collect()
+    gc.freeze()
+
+
 @contextmanager
 def _relayed_errors() -> Iterator[None]:
     """Spark hands back a task's exception as text inside a stack trace."""
@@ -70,7 +90,7 @@ class Workspace:
         self.tables: dict[str, str] = {}  # names and schemas of what has been saved
         self.counts: dict[str, int] = {}  # for the manifest
         shared = self.spark.conf.get("spark.embed.sharedDisk", str(is_local(context.master)))
-        self._shared_disk = str(shared).lower() == "true"
+        self._shared_disk = str(shared).lower() == "true" and folder.local is not None
         self._steps = (self.scratch / str(number) for number in count())
         self._step = next(self._steps)
         self._broadcasts: list[Any] = []
@@ -113,6 +133,7 @@ class Workspace:
         def task(batches: Batches) -> Batches:
             with threadpool_limits(1):  # A thread count would change the order of float sums.
                 yield from packets.to_batches(function(batches), folder)
+            _freeze_imports(len(sys.modules))
 
         return frame.mapInArrow(task, packets.SCHEMA)
 
@@ -146,10 +167,26 @@ class Workspace:
     def save(
         self, name: str, schema: str, frame: DataFrame, function: Callable[[Batches], Batches]
     ) -> None:
-        """Write one of the output's tables."""
-        writer = frame.mapInArrow(function, schema).write
-        writer.option("parquet.enable.dictionary", "false").parquet((self.folder / name).uri)
-        self.tables[name] = schema
+        """Write one of the output's tables: a file for each task, in the tasks' order."""
+        self.tables[name], target = schema, self.folder / name
+        if not self._shared_disk:
+            writer = frame.mapInArrow(function, schema).write
+            writer.option("parquet.enable.dictionary", "false").parquet(target.uri)
+            return
+        # pyarrow writes columns several times as fast as the JVM, which goes row by row.
+        folder, drafts = str(target), str(self.scratch)
+
+        def task(batches: Batches) -> Batches:
+            draft, rest = os.path.join(drafts, uuid.uuid4().hex), iter(function(batches))
+            if (first := next(rest, None)) is not None:
+                with pq.ParquetWriter(draft, first.schema, use_dictionary=["matrix"]) as writer:
+                    for batch in chain([first], rest):
+                        writer.write_batch(batch)
+                os.replace(draft, os.path.join(folder, f"part-{task_number():05}.parquet"))
+            return iter(())
+
+        target.make_folder()
+        frame.mapInArrow(task, schema).collect()
 
     def save_packets(
         self,

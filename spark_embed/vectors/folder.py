@@ -21,7 +21,9 @@ class Folder:
                 self.name if ":/" in self.name else os.path.abspath(self.name)
             )
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot open {self.name}: {error}. Copy it to a local folder.") from None
+            raise InputError(
+                f"Cannot open {self.name}: {error}. Copy it to a local folder."
+            ) from None
         # A swap that was cut short leaves the newest finished result under its interim name.
         for self._path in (path.rstrip("/") + manifest.NEXT, path):
             if found := self._manifest():

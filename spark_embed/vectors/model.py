@@ -40,7 +40,7 @@ class Vectors:
         raise InputError(f"{word!r} is not in the vocabulary. {remedy}")
 
     def __getitem__(self, word: str) -> np.ndarray:
-        return self.matrix[self.row(word)]  # type: ignore[no-any-return]
+        return self.matrix[self.row(word)]
 
     def __contains__(self, word: str) -> bool:
         return self.find(word) is not None

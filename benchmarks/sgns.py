@@ -1,0 +1,59 @@
+"""Skip-gram with negative sampling. CORPUS is a file of lower-case tokens, a document a line."""
+
+import os
+from pathlib import Path
+
+from harness import SCRATCH, compare, main, ours, peer, repeated, submitted
+
+OURS = dict(dim=100, window=5, negative=5, sample=1e-3, learning_rate=0.05, epochs=5)
+GENSIM = dict(sg=1, vector_size=100, window=5, negative=5, sample=1e-3, alpha=0.05, epochs=5)
+
+
+def speed(corpus: Path) -> None:
+    fresh_cache = {**os.environ, "NUMBA_CACHE_DIR": str(SCRATCH / "kernels")}
+    runs = [ours(f"{state} cache", corpus, env=fresh_cache, **OURS) for state in ("cold", "warm")]
+    runs.append(submitted("spark-submit", corpus, env=fresh_cache, **OURS))
+    no_disk = "--conf", "spark.embed.sharedDisk=false"
+    runs.append(
+        submitted("spark-submit, no shared disk", corpus, *no_disk, env=fresh_cache, **OURS)
+    )
+    gensim = peer("gensim", "gensim_word2vec.py", corpus, **GENSIM)
+    for run in runs:
+        compare(run, gensim)
+    print("  bit-identical:", len({run.digest() for run in runs}) == 1)
+
+
+def partitions(corpus: Path) -> None:
+    for count in (1, 8, 32, 128):
+        ours(f"{count} partitions", corpus, partitions=count, **OURS)
+
+
+def wide(corpus: Path) -> None:
+    """CORPUS may be raw text here."""
+    for count in (1, 32):
+        ours(f"dim 300, {count} partitions", corpus, partitions=count, **{**OURS, "dim": 300})
+
+
+def cores(corpus: Path) -> None:
+    options = {**OURS, "epochs": 1, "partitions": 4}
+    runs = [ours(f"{n} cores", corpus, master=f"local[{n}]", **options) for n in (1, 2)]
+    print("  bit-identical:", runs[0].digest() == runs[1].digest())
+
+
+def shapes(corpus: Path) -> None:
+    """The same words as one line, and as lines of three."""
+    words = corpus.read_text().split()
+    for name, size in (("one line", len(words)), ("three words a line", 3)):
+        lines = (" ".join(words[i : i + size]) for i in range(0, len(words), size))
+        (SCRATCH / "shape.txt").write_text("\n".join(lines))
+        ours(name, SCRATCH / "shape.txt", **OURS)
+
+
+def memory(corpus: Path) -> None:
+    """One epoch, at the same vocabulary."""
+    for times in (1, 10):
+        ours(f"{times}x the corpus", repeated(corpus, times), min_count=5 * times, epochs=1)
+
+
+if __name__ == "__main__":
+    main(__doc__, {f.__name__: f for f in (speed, partitions, wide, cores, shapes, memory)})

@@ -1,0 +1,42 @@
+"""Whole processes, as users start them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import spark_embed
+
+BIN, JOBS = Path(sys.executable).parent, Path(__file__).parents[2] / "jobs"
+SAME = ["--dim", "20", "--partitions", "3", "--rounds", "3", "--sample", "0"]
+
+
+def start(*command, **env):
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
+
+
+def same_bits(folder, model):
+    return np.array_equal(spark_embed.load(folder).matrix, spark_embed.load(str(model.path)).matrix)
+
+
+def test_one_core_gives_the_same_bits_without_noise(model, topics_file, tmp_path):
+    arguments = topics_file, "--output", tmp_path / "m", "--master", "local[1]", *SAME
+    done = start(BIN / "spark-embed", "train", *arguments)
+    assert done.returncode == 0 and same_bits(tmp_path / "m", model)
+    assert all(line[2] == ":" for line in done.stderr.splitlines()), done.stderr
+
+
+def test_spark_submit_with_separate_executors(model, topics_file, tmp_path):
+    submit = BIN / "spark-submit", "--master", "local-cluster[2,1,1024]", JOBS / "train.py"
+    env = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    done = start(*submit, topics_file, "--output", tmp_path / "m", *SAME, **env)
+    assert done.returncode == 0, done.stdout[-3000:]
+    assert same_bits(tmp_path / "m", model)
+
+
+def test_a_missing_java_gets_one_sentence(topics_file, tmp_path):
+    arguments = topics_file, "--output", tmp_path / "m"
+    done = start(BIN / "spark-embed", "train", *arguments, JAVA_HOME=str(tmp_path))
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "Java 17" in done.stderr

@@ -1,0 +1,45 @@
+import pytest
+from corpora import planted_topics
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    from spark_embed.spark import session
+
+    return session.start("local[2]")
+
+
+@pytest.fixture(scope="session")
+def topics_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "topics.txt"
+    path.write_text("\n".join(planted_topics()))
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(spark, topics_file, tmp_path_factory):
+    """A finished skip-gram model that tests only read."""
+    import spark_embed
+
+    output = tmp_path_factory.mktemp("model") / "model"
+    return spark_embed.train(topics_file, output, dim=20, partitions=3, rounds=3, sample=0)
+
+
+@pytest.fixture
+def run(spark, capsys, monkeypatch):
+    """Run the command in this process, on the tests' session: (status, stdout, stderr)."""
+    from spark_embed.cli.main import main
+    from spark_embed.spark import session
+
+    monkeypatch.setattr(session, "start", lambda master=None: spark)
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        return ended.value.code, *capsys.readouterr()
+
+    return command

@@ -1,0 +1,30 @@
+"""Small corpora with a known structure."""
+
+import numpy as np
+
+from spark_embed.kernels.chunks import cut
+from spark_embed.kernels.hashing import salt
+
+TOPICS, WORDS = 8, 12
+
+
+def planted_topics(lines=2400, seed=0):
+    """Each line keeps to one topic, apart from filler words. The lines are sorted by topic."""
+    rng = np.random.default_rng(seed)
+    for line in range(lines):
+        topic = line * TOPICS // lines
+        words = [f"t{topic}w{word}" for word in rng.integers(WORDS, size=rng.integers(5, 25))]
+        yield " ".join(w if rng.random() < 0.8 else rng.choice(["the", "of"]) for w in words)
+
+
+def topic_purity(vectors):
+    """The share of each word's five nearest neighbours that are of its own topic."""
+    words = [word for word in vectors.words if word[1].isdigit()]
+    assert len(words) == TOPICS * WORDS
+    return np.mean([near[:2] == w[:2] for w in words for near, _ in vectors.neighbors(w, 5)])
+
+
+def chunks_of(documents, margin):
+    ids = np.array([word for document in documents for word in document], np.int32)
+    lengths = np.array([len(document) for document in documents], np.int32)
+    return cut(ids, lengths, np.arange(len(documents)), margin, salt(0))

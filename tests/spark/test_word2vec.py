@@ -1,0 +1,80 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from corpora import planted_topics, topic_purity
+
+import spark_embed
+from spark_embed.errors import InputError
+from spark_embed.spark.session import configured
+
+SAME = dict(dim=20, partitions=3, rounds=3, sample=0)
+
+
+def matrix(output):
+    return spark_embed.load(str(output.path)).matrix
+
+
+def test_the_tables_open_without_this_package(spark, model, topics_file):
+    counts = Counter(topics_file.read_text().split())
+    expected = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    vocabulary = pd.read_parquet(f"{model.path}/vocabulary")
+    assert vocabulary.values.tolist() == [[i, *item] for i, item in enumerate(expected)]
+    vectors = pd.read_parquet(f"{model.path}/vectors")
+    assert vectors[["word", "count"]].values.tolist() == list(map(list, expected))
+    parameters = pd.read_parquet(f"{model.path}/parameters").groupby("matrix")["vector"]
+    assert np.array_equal(np.stack(parameters.get_group("word")), np.stack(vectors["vector"]))
+    assert np.stack(parameters.get_group("context")).shape == (len(counts), 20)
+    schema = spark.read.parquet(f"{model.path}/vectors").schema.simpleString()
+    assert schema == "struct<word:string,count:bigint,vector:array<float>>"
+    losses = model.manifest["loss"]
+    assert len(losses) == 3 and losses[-1] < losses[0] < 6 * np.log(2)
+
+
+def test_many_partitions_find_the_topics_of_a_sorted_corpus(spark, topics_file):
+    output = spark_embed.train(topics_file, dim=20, partitions=40, rounds=5, sample=0)
+    assert topic_purity(spark_embed.load(str(output.path))) > 0.99
+
+
+def test_bits_do_not_depend_on_files_splits_or_transport(spark, model, tmp_path):
+    lines = list(planted_topics())
+    (tmp_path / "a [1]").mkdir()
+    (tmp_path / "_first.txt").write_text("\ufeff" + "\r\n\r\n".join(lines[:700]))
+    (tmp_path / "a [1]" / "b c%20.txt").write_text("\n".join(lines[700:]))
+    settings = {"spark.sql.files.maxPartitionBytes": 30_000, "spark.embed.sharedDisk": "false"}
+    with configured(spark, settings):
+        assert np.array_equal(matrix(spark_embed.train(tmp_path, **SAME)), matrix(model))
+
+
+def test_a_dataframe_trains_as_its_file_does(spark, model):
+    frame = spark.createDataFrame([(None,), *zip(planted_topics())], "`the.text` string")
+    output = spark_embed.train(frame, **SAME)
+    assert np.array_equal(matrix(output), matrix(model))
+    assert output["vectors"].count() == 98
+
+
+def test_one_long_line_is_not_cut_off_and_lone_words_get_no_vector(spark, tmp_path):
+    (tmp_path / "text").write_text(" ".join(planted_topics()) + "\nalone" * 500 + "\nrare words")
+    output = spark_embed.train(tmp_path / "text", dim=20, sample=0, rounds=1, max_vocab=99)
+    vectors = spark_embed.load(str(output.path))
+    assert topic_purity(vectors) > 0.99
+    assert "alone" not in vectors and output.manifest["counts"]["vocabulary"] == 99
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no text"),
+        (b"... !!!\n\n", "no words"),
+        (b"each word comes once", "Lower --min-count"),
+        (b"one\ntwo\n" * 20, "nothing to train on"),
+        ("caf\xe9 au lait".encode("latin-1"), r"text\.txt is not UTF-8"),
+        ("two bytes".encode("utf-16-le"), "NUL bytes"),
+    ],
+)
+def test_nothing_to_train_on(spark, tmp_path, content, message):
+    (tmp_path / "text.txt").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        spark_embed.train(tmp_path / "text.txt", tmp_path / "model", rounds=1)
+    assert [path.name for path in tmp_path.iterdir()] == ["text.txt"]

@@ -1,0 +1,23 @@
+import pytest
+
+from spark_embed.errors import InputError
+from spark_embed.settings import for_stage
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dim": 0}, "--dim is 0; it must be a whole number from 1"),
+        ({"dim": 2.5}, "whole number"),
+        ({"dim": True}, "whole number"),
+        ({"epochs": 0}, "--epochs"),
+        ({"negative": 0}, "--negative"),
+        ({"learning_rate": float("nan")}, "--learning-rate"),
+        ({"learning_rate": 0}, "--learning-rate"),
+        ({"tokenizer": "bpe"}, "one of words, whitespace"),
+        ({"windw": 3}, "Did you mean --window"),
+    ],
+)
+def test_bad_settings_name_the_flag(options, message):
+    with pytest.raises(InputError, match=message):
+        for_stage("train", options)
