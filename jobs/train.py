@@ -1,4 +1,4 @@
-"""spark-submit jobs/train.py INPUT... --output DIR, with the options of `spark-embed train`."""
+"""For spark-submit, with the arguments of `spark-embed train`."""
 
 import sys
 

@@ -9,7 +9,8 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "InputError": "errors",
     "load": "vectors.model",
-    "train": "stages",
+    "strongest_contexts": "vectors.contexts",
+    **dict.fromkeys(["tokenize", "cooccur", "pmi", "train"], "stages"),
 }
 __all__ = list(_EXPORTS)
 

@@ -7,3 +7,10 @@ class InputError(ValueError):
 
 def diverged(sign: str) -> InputError:
     return InputError(f"Training diverged: {sign}. Lower --learning-rate.")
+
+
+def no_pairs() -> InputError:
+    return InputError(
+        "There is nothing to train on or count: no line has two known words left. "
+        "Put a whole sentence or document on each line, lower --min-count, or set --sample 0."
+    )

@@ -32,3 +32,12 @@ def loads(data: bytes, folder: str) -> Manifest | None:
             f"up to {FORMAT_VERSION}. Upgrade spark-embed."
         )
     return manifest
+
+
+def expect(manifest: Manifest, count: str, found: int, folder: str) -> None:
+    """Parquet readers do not notice a missing file."""
+    if found != manifest["counts"][count]:
+        raise InputError(
+            f"{folder} should hold {manifest['counts'][count]:,} {count} and holds {found:,}. "
+            "Copy the whole folder again."
+        )

@@ -15,9 +15,25 @@ from spark_embed.errors import InputError
 
 MAX_VOCABULARY = 20_000_000
 
+Mix = Literal["word", "context", "sum", "mean", "concat"]
+_PMI = "matrix", ("ppmi", "pmi")
 
-def option(default: Any, help: str, low: float = -math.inf, high: float = math.inf) -> Any:
-    return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
+
+def option(
+    default: Any,
+    help: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    only: tuple[str, tuple[str, ...]] | None = None,
+) -> Any:
+    """`only` names another setting, and the values of it under which this one has an effect."""
+    metadata = {"help": help, "range": (low, high), "only": only}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def same(owner: Any, name: str, default: Any) -> Any:
+    """Another class's option, with a default of its own."""
+    return dataclasses.field(default=default, metadata=owner.__dataclass_fields__[name].metadata)
 
 
 def flag_name(name: str) -> str:
@@ -55,20 +71,29 @@ class Settings:
             _check(field, getattr(self, field.name))
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any], user: str = "this command") -> Self:
-        known = [field.name for field in dataclasses.fields(cls)]
-        for name in options.keys() - known:
-            near = [flag_name(match) for match in difflib.get_close_matches(name, known, 1, 0.75)]
-            remedy = f"Did you mean {near[0]}?" if near else "Remove it."
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any], user: str) -> Self:
+        """An option that is unknown, or that would have no effect, is an error."""
+        for name in options.keys() - cls.names():
+            near = difflib.get_close_matches(name, cls.names(), 1, 0.8)
+            remedy = f"Did you mean {flag_name(near[0])}?" if near else "Remove it."
             raise InputError(f"{flag_name(name)} is not an option of {user}. {remedy}")
-        return cls(**options)
+        settings = cls(**options)
+        for name in options:
+            other, values = cls.__dataclass_fields__[name].metadata["only"] or (None, ())
+            if other and (value := getattr(settings, other)) not in values:
+                raise InputError(
+                    f"{flag_name(name)} has no effect with {flag_name(other)} {value}. Remove it."
+                )
+        return settings
 
     @classmethod
     def within(cls, options: Mapping[str, Any]) -> Self:
         """This class's share of a wider set of options."""
-        return cls(
-            **{f.name: options[f.name] for f in dataclasses.fields(cls) if f.name in options}
-        )
+        return cls(**{name: options[name] for name in cls.names() if name in options})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,15 +118,47 @@ class WindowSettings(TextSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Word2VecSettings(WindowSettings):
+class CountSettings(WindowSettings):
+    sample: float = same(WindowSettings, "sample", 0.0)
+    side: Literal["symmetric", "left", "right"] = option("symmetric", "Where contexts are taken.")
+    weighting: Literal["uniform", "linear", "harmonic"] = option(
+        "linear", "Weight at distance d in a window w: 1, (w - d + 1) / w, or 1 / d."
+    )
+    min_weight: float = option(0.0, "Drop cells whose summed weight is lower.", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PmiSettings(CountSettings):
+    matrix: Literal["ppmi", "pmi"] = option(
+        "ppmi", "What a cell holds: positive PMI, PMI or, for SVD, log(1 + weight) or weight."
+    )
+    smoothing: float = option(0.75, "Context counts are raised to this power.", 0, 1, only=_PMI)
+    shift: float = option(1.0, "Subtract the log of this from PMI.", 1e-9, only=_PMI)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(WindowSettings):
+    dim: int = option(100, "Length of a vector.", 1, 4096)
+    vectors: Mix = option("word", "Which matrix, or which mix of the two, goes into vectors/.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvdSettings(PmiSettings, ModelSettings):
+    method: Literal["svd"] = option("svd", "How the vectors are learned.")
+    sample: float = same(WindowSettings, "sample", 1e-4)
+    matrix: Literal["ppmi", "pmi", "log", "count"] = same(PmiSettings, "matrix", "ppmi")  # type: ignore[assignment]
+    power: float = option(0.5, "Word vectors are U times the singular values to this.", -1, 2)
+    oversampling: int | None = option(None, "Extra columns; by default, half of --dim.", 0, 4096)
+    tolerance: float = option(0.03, "Relative error allowed in each singular value.", 1e-5, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word2VecSettings(ModelSettings):
     method: Literal["skipgram"] = option("skipgram", "How the vectors are learned.")
     loss: Literal["negative"] = option("negative", "Which output rows a prediction meets.")
-    dim: int = option(100, "Length of a vector.", 1, 4096)
     epochs: int = option(5, "Passes over the corpus.", 1, 10_000)
     learning_rate: float = option(0.05, "First step size; it falls linearly to zero.", 1e-6, 1000)
-    weighting: Literal["linear", "uniform"] = option(
-        "linear", "`linear` shrinks each window at random; `uniform` keeps it fixed."
-    )
+    weighting: Literal["uniform", "linear"] = same(CountSettings, "weighting", "linear")
     negative: int = option(5, "Noise words for each prediction.", 1, 1000)
     noise_exponent: float = option(0.75, "Noise is drawn by count to this power.", -10, 10)
     rounds: int | None = option(
@@ -109,8 +166,19 @@ class Word2VecSettings(WindowSettings):
     )
 
 
-STAGES: dict[str, list[type[Settings]]] = {"train": [Word2VecSettings]}
+METHODS: dict[str, type[Settings]] = {"skipgram": Word2VecSettings, "svd": SvdSettings}
+STAGES: dict[str, list[type[Settings]]] = {
+    "tokenize": [TextSettings],
+    "cooccur": [CountSettings],
+    "pmi": [PmiSettings],
+    "train": list(dict.fromkeys(METHODS.values())),
+}
 
 
 def for_stage(stage: str, options: Mapping[str, Any]) -> Any:
-    return STAGES[stage][0].from_options(options, stage)
+    if stage != "train":
+        return STAGES[stage][0].from_options(options, stage)
+    method = options.get("method", Word2VecSettings.method)
+    if method not in METHODS:
+        raise InputError(f"--method is {method!r}; it must be one of {', '.join(METHODS)}.")
+    return METHODS[method].from_options(options, f"--method {method}")

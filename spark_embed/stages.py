@@ -1,76 +1,101 @@
-"""The stages, as users call them: read, compute, commit."""
+"""The stages, as users call them: read, compute, commit.
+
+Each takes a DataFrame, paths, or an earlier stage's result, and the options of its command as
+keywords. Without `output`, the result goes to a temporary folder. The result's tables are
+DataFrames: `result["vectors"]`.
+"""
 
 import atexit
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from spark_embed import __version__
 from spark_embed.errors import InputError
-from spark_embed.settings import Settings, for_stage
-from spark_embed.spark import corpus, readers, session, store, word2vec
+from spark_embed.settings import SvdSettings, for_stage
+from spark_embed.sources import Input, Location, Source
+from spark_embed.spark import block_matrix, corpus, session, store, svd, word2vec
 from spark_embed.spark.files import Path
 from spark_embed.spark.store import Output
 from spark_embed.spark.workspace import Workspace
-
-Location = str | os.PathLike[str]
-Source = DataFrame | Location | Sequence[Location]
-S = TypeVar("S", bound=Settings)
+from spark_embed.vectors.mixing import check_mix
 
 
-def train(
-    source: Source, output: Location | None = None, *, overwrite: bool = False, **options: Any
-) -> Output:
-    """Train vectors on a DataFrame of texts, or on files. `options` are those of the command.
+def tokenize(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Text to the tables `vocabulary` and `tokens`."""
 
-    Without `output`, the result goes to a temporary folder.
-    """
-    settings = for_stage("train", options)
+    def compute(space: Workspace, source: Source, settings: Any) -> None:
+        corpus.save(space, source.corpus(space, settings))
 
-    def compute(space: Workspace, documents: readers.Documents) -> tuple[Settings, dict[str, Any]]:
-        return word2vec.train(space, corpus.tokenize(space, documents, settings), settings)
+    return _run("tokenize", compute, source, output, options)
 
-    return _run("train", source, output, overwrite, compute)
+
+def cooccur(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Text or cells to the tables `vocabulary` and `cooccurrence`."""
+
+    def compute(space: Workspace, source: Source, settings: Any) -> None:
+        block_matrix.save(space, source.counts(space, settings), "cooccurrence", "weight", "double")
+
+    return _run("cooccur", compute, source, output, options)
+
+
+def pmi(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Text, cells or stored counts to the tables `vocabulary` and `pmi`."""
+
+    def compute(space: Workspace, source: Source, settings: Any) -> None:
+        block_matrix.save(space, source.associations(space, settings), "pmi", "pmi", "float")
+
+    return _run("pmi", compute, source, output, options)
+
+
+def train(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Any of the above to the tables `vocabulary`, `vectors` and `parameters`."""
+
+    def compute(space: Workspace, source: Source, settings: Any) -> None:
+        check_mix(settings.vectors, not source.has_two_vocabularies)
+        if isinstance(settings, SvdSettings):
+            svd.train(space, source.associations(space, settings), settings)
+        else:
+            word2vec.train(space, source.corpus(space, settings), settings)
+
+    return _run("train", compute, source, output, options)
 
 
 def _run(
     stage: str,
-    source: Source,
+    compute: Callable[[Workspace, Source, Any], None],
+    given: Input,
     output: Location | None,
-    overwrite: bool,
-    compute: Callable[[Workspace, readers.Documents], tuple[Settings, dict[str, Any]]],
+    options: dict[str, Any],
 ) -> Output:
-    spark = source.sparkSession if isinstance(source, DataFrame) else session.current()
-    folder = Path(spark, os.fspath(output) if output else _temporary_folder(spark))
+    overwrite = options.pop("overwrite", False)
+    settings, source = for_stage(stage, options), Source(given)
+    settings = source.completed(stage, settings, options)
+    folder = Path(source.spark, os.fspath(output) if output else _temporary_folder(source.spark))
+    if source.earlier and source.earlier.path.uri == folder.uri:
+        raise InputError(f"{folder} is both input and output. Choose a new folder for --output.")
     with store.attempt(folder, overwrite) as attempt:
         with Workspace(attempt.folder).active() as space:
-            documents = _read(space, source)
-            settings, results = compute(space, documents)
+            source.describe(space)
+            compute(space, source, settings)
         return attempt.commit(
             {
                 "stage": stage,
-                "versions": {"spark-embed": __version__, "spark": spark.version},
-                "settings": asdict(settings),
+                "versions": {"spark-embed": __version__, "spark": source.spark.version},
+                "settings": asdict(settings) | space.chosen,
                 "tables": space.tables,
                 "counts": space.counts,
-                **results,
+                **space.results,
                 "seconds": space.stopwatch.seconds,
-                "inputs": documents.inputs,
+                "inputs": space.inputs,
             }
         )
-
-
-def _read(space: Workspace, source: Source) -> readers.Documents:
-    if isinstance(source, DataFrame):
-        return readers.from_frame(source, None)
-    locations = [source] if isinstance(source, str | os.PathLike) else source
-    return readers.from_paths([Path(space.spark, os.fspath(at)) for at in locations], space.scratch)
 
 
 def _temporary_folder(spark: SparkSession) -> str:

@@ -8,7 +8,7 @@ import pytest
 import spark_embed
 
 ROOT = Path(spark_embed.__file__).parent
-LAYERS = ["cli", "stages", "spark", "vectors", "kernels", "text"]
+LAYERS = ["cli", "stages", "sources", "spark", "vectors", "kernels", "text"]
 LAYERS += ["manifest", "progress", "settings", "errors"]
 FILES = [path for path in ROOT.rglob("*.py") if not path.name.startswith("__")]
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from spark_embed.errors import InputError
-from spark_embed.settings import Settings, flag_name, value_type
+from spark_embed.settings import METHODS, Settings, flag_name, value_type
 from spark_embed.text.files import read_text
 
 
@@ -22,11 +22,15 @@ def flags(classes: Sequence[type[Settings]]) -> list[click.Parameter]:
     return [_flag(name, fields, len(classes)) for name, fields in by_name.items()]
 
 
+def _methods(cls: type[Settings]) -> str:
+    return ", ".join(method for method, owner in METHODS.items() if owner is cls)
+
+
 def _flag(
     name: str, fields: dict[type[Settings], dataclasses.Field[Any]], classes: int
 ) -> click.Option:
     first = next(iter(fields.values()))
-    defaults = {getattr(cls, "METHODS", ""): field.default for cls, field in fields.items()}
+    defaults = {_methods(cls): field.default for cls, field in fields.items()}
     if name == "method" or (len(fields) == classes and len(set(defaults.values())) == 1):
         note = "" if first.default is None else f"default: {first.default}"
     else:

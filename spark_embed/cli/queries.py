@@ -36,6 +36,17 @@ def neighbors(model: str, words: tuple[str, ...], top: int, as_json: bool) -> No
     echo_rankings({word: vectors.neighbors(word, top) for word in words}, "cosine", as_json)
 
 
+@click.command()
+@click.argument("pmi", metavar="DIR")
+@click.argument("words", nargs=-1, required=True, metavar="WORD...")
+@_top_option
+@_json_flag
+def contexts(pmi: str, words: tuple[str, ...], top: int, as_json: bool) -> None:
+    """Print each word's strongest contexts, from the output of `pmi`."""
+    found = {word: spark_embed.strongest_contexts(pmi, word, top) for word in words}
+    echo_rankings(found, "pmi", as_json)
+
+
 def _score_line(name: str, scores: dict[str, Any], key: str, form: str) -> str:
     value = "no score" if scores[key] is None else form.format(scores[key])
     return f"{name}: {value} ({scores['asked']:,} asked, {scores['skipped']:,} skipped)"
@@ -71,4 +82,4 @@ def evaluate(
         click.echo(_score_line(name, scores, "spearman", "Spearman {:.3f}"))
 
 
-COMMANDS = [neighbors, evaluate]
+COMMANDS = [neighbors, contexts, evaluate]

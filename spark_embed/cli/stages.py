@@ -60,4 +60,9 @@ def _command(stage: str, help: str) -> click.Command:
     return click.Command(stage, params=parameters, callback=callback, help=help)
 
 
-COMMANDS = [_command("train", "Train word vectors on text files or folders.")]
+COMMANDS = [
+    _command("train", "Train word vectors on text, or on the output of an earlier stage."),
+    _command("tokenize", "Store the vocabulary, and the documents as word ids."),
+    _command("cooccur", "Count how often words occur near each other."),
+    _command("pmi", "Compute pointwise mutual information from text or from stored counts."),
+]

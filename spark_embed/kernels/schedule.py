@@ -44,7 +44,7 @@ class Schedule:
 def automatic_rounds(trained_tokens: int, replicas: int) -> int:
     """Replicas drift apart with their number, and with the tokens between two merges."""
     return round(
-        min(max(5, 4 * math.log2(replicas)), 20) * max(1, math.sqrt(trained_tokens / 100e6))
+        min(max(5, 4 * math.log2(replicas)), 25) * max(1, math.sqrt(trained_tokens / 100e6))
     )
 
 

@@ -1,117 +1,87 @@
-"""The one pass over the text: tokenize it into pieces, each with a word list of its own."""
+"""A corpus of word ids: made from documents, stored by `tokenize`, or read back from there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pyspark import Broadcast
+from pyspark.sql import DataFrame
 
-from spark_embed.errors import InputError
-from spark_embed.settings import TextSettings
-from spark_embed.spark.packets import Packet
-from spark_embed.spark.readers import Documents, source_name
-from spark_embed.spark.vocabulary import Vocabulary, build_vocabulary, count_packets
-from spark_embed.spark.workspace import Batches, Settled, Workspace, task_number
-from spark_embed.text.tokenizer import Tokenizer
+from spark_embed.kernels.chunks import Chunks, cut
+from spark_embed.kernels.hashing import salt
+from spark_embed.settings import TextSettings, WindowSettings
+from spark_embed.spark import parquet
+from spark_embed.spark.packets import Packet, tally
+from spark_embed.spark.pieces import COUNTS, PIECE, tokenize
+from spark_embed.spark.readers import Documents
+from spark_embed.spark.store import Output
+from spark_embed.spark.vocabulary import (
+    Vocabulary,
+    build_vocabulary,
+    load_vocabulary,
+    save_vocabularies,
+)
+from spark_embed.spark.workspace import Batches, Workspace, task_number
 
-PIECE, RUNS, COUNTS = range(3)
-PIECE_BYTES = 16 << 20
-
-
-class _Run(NamedTuple):
-    """Consecutive documents of one split of one source, within one piece."""
-
-    source: str
-    split: int
-    piece: tuple[int, int]
-    position: int
-    documents: int
+# Word ids (-1 if unknown), the documents' lengths, and their numbers in the corpus.
+Encoded = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Corpus:
-    packets: Settled
-    # For each piece, the (first number, count) of its runs of documents. Numbers count through the
-    # whole corpus, so they do not depend on how Spark split the files.
-    numbering: dict[tuple[int, int], list[tuple[int, int]]]
-    vocabulary: Vocabulary
-    shared_vocabulary: Any  # its broadcast
+    pieces: DataFrame
+    vocabulary: Broadcast[Vocabulary]
+    encode: Callable[[Packet], Encoded]
+
+    def chunker(self, settings: WindowSettings) -> Callable[[Packet], Chunks]:
+        encode = self.encode
+        return lambda piece: cut(*encode(piece), settings.window, salt(settings.seed, "deal"))
 
 
-def tokenize(space: Workspace, documents: Documents, settings: TextSettings) -> Corpus:
-    originals, reducers = documents.originals, space.cores
-
-    def task(batches: Batches) -> Iterator[Packet]:
-        tokenizer = Tokenizer(settings)
-        for part, (source, split, text) in enumerate(_pieces(batches)):
-            starts = _run_starts(source, split)
-            sources = [source_name(uri, originals) for uri in source.take(starts).to_pylist()]
-            words, ids, lengths = tokenizer.encode(_decoded(text, starts, sources))
-            runs = np.add.reduceat(lengths > 0, starts, dtype=np.int64)
-            summary = pa.array(sources), split.take(starts).to_numpy(), runs, np.array([len(ids)])
-            yield Packet(PIECE, task_number(), part, (words, ids, lengths[lengths > 0]))
-            yield Packet(RUNS, task_number(), part, summary)
-            yield from count_packets(
-                COUNTS, words, np.bincount(ids, minlength=len(words)), reducers
-            )
-
-    with space.stopwatch.stage("tokenize"), space.small_rows():
-        settled = space.settle(space.pack(documents.frame, task))
-    runs, tokens = [], 0
-    for _, group, part, (sources, splits, sizes, total) in settled.collect(RUNS):
-        tokens += int(total[0])
-        for position, source in enumerate(sources.to_pylist()):
-            runs.append(
-                _Run(source, splits[position], (group, part), position, int(sizes[position]))
-            )
-    firsts, number = {}, 0
-    for run in sorted(runs):
-        firsts[run], number = number, number + run.documents
-    numbering: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    for run in runs:
-        numbering.setdefault(run.piece, []).append((firsts[run], run.documents))
-    space.counts.update(documents=number, tokens=tokens)
+def from_documents(space: Workspace, documents: Documents, settings: TextSettings) -> Corpus:
+    with space.stopwatch.stage("tokenize"):
+        pieces = tokenize(space, documents, settings)
     with space.stopwatch.stage("count words"):
-        vocabulary = build_vocabulary(space, settled.only(COUNTS), settings)
-    return Corpus(settled, numbering, vocabulary, space.broadcast(vocabulary))
+        vocabulary = space.broadcast(build_vocabulary(space, pieces.packets.only(COUNTS), settings))
+    numbering = space.broadcast(pieces.numbering)
+
+    def encode(piece: Packet) -> Encoded:
+        (words, ids, lengths), runs = piece.arrays, numbering.value[piece.group, piece.part]
+        numbers = np.concatenate([np.arange(first, first + size) for first, size in runs])
+        return vocabulary.value.ids(words)[ids], lengths, numbers
+
+    return Corpus(pieces.packets.only(PIECE), vocabulary, encode)
 
 
-def _pieces(batches: Batches) -> Iterator[list[pa.Array]]:
-    """Columns of whole rows, with about PIECE_BYTES in all."""
-    held, size = [], 0
-    for batch in batches:
-        ends = np.cumsum(pc.binary_length(batch[2]).to_numpy() + 16)
-        start = 0
-        while start < len(batch):
-            before = ends[start - 1] if start else 0
-            stop = min(int(np.searchsorted(ends, before + PIECE_BYTES - size)) + 1, len(batch))
-            held.append(batch[start:stop].columns)
-            size, start = size + ends[stop - 1] - before, stop
-            if size >= PIECE_BYTES:
-                yield [pa.concat_arrays(column) for column in zip(*held, strict=True)]
-                held, size = [], 0
-    if held:
-        yield [pa.concat_arrays(column) for column in zip(*held, strict=True)]
+def save(space: Workspace, corpus: Corpus) -> None:
+    encode = corpus.encode
+
+    def rows(pieces: Iterator[Packet]) -> Batches:
+        for ids, lengths, numbers in map(encode, pieces):
+            known = ids >= 0
+            offsets = np.append(0, np.cumsum(known, dtype=np.int32)[np.cumsum(lengths) - 1])
+            tokens = pa.ListArray.from_arrays(offsets.astype(np.int32), ids[known])
+            yield from parquet.batches(document=numbers, ids=tokens)
+
+    with space.stopwatch.stage("write"):
+        parquet.save(space, "tokens", "document long, ids array<int>", corpus.pieces, rows)
+        save_vocabularies(space, corpus.vocabulary)
 
 
-def _run_starts(source: pa.Array, split: pa.Array) -> np.ndarray:
-    changed = pc.or_(pc.not_equal(source[1:], source[:-1]), pc.not_equal(split[1:], split[:-1]))
-    return np.concatenate([[0], pc.indices_nonzero(changed).to_numpy().astype(np.int64) + 1])
-
-
-def _decoded(text: pa.Array, starts: np.ndarray, sources: list[str]) -> pa.StringArray:
-    for start, stop, source in zip(starts, [*starts[1:], len(text)], sources, strict=True):
-        try:
-            text[start:stop].cast(pa.string())
-        except pa.ArrowInvalid:
-            raise InputError(f"{source} is not UTF-8 text. Convert it, or leave it out.") from None
-    if text.buffers()[2].to_pybytes().count(0):
-        row = pc.index(pc.match_substring(text, "\0"), True).as_py()
-        source = sources[np.searchsorted(starts, row, "right") - 1]
-        raise InputError(
-            f"{source} holds NUL bytes, as binary and UTF-16 files do. "
-            "Convert it to UTF-8 text, or leave it out."
+def load(space: Workspace, output: Output) -> Corpus:
+    def pack(batch: pa.RecordBatch) -> Iterator[Packet]:
+        ids, numbers = batch["ids"], batch["document"]
+        yield Packet(
+            PIECE, task_number(), numbers[0].as_py(), (ids.flatten(), ids.value_lengths(), numbers)
         )
-    return text.view(pa.string())
+        yield tally(COUNTS, len(batch))
+
+    def encode(piece: Packet) -> Encoded:
+        ids, lengths, numbers = piece.arrays
+        return ids.copy(), lengths, numbers.copy()  # Writable, as the kernel was compiled for.
+
+    with space.stopwatch.stage("read"), space.small_rows():
+        pieces = space.settle(parquet.load(space, output, "tokens", pack))
+        output.expect("documents", pieces.total(COUNTS))
+        return Corpus(pieces.only(PIECE), load_vocabulary(space, output), encode)

@@ -24,6 +24,10 @@ class Packet(NamedTuple):
     arrays: Sequence[Any]  # NumPy vectors and matrices, or Arrow string arrays; read-only
 
 
+def tally(kind: int, number: int) -> Packet:
+    return Packet(kind, 0, 0, [np.array([number])])
+
+
 def _to_arrow(array: Any) -> pa.Array:
     if isinstance(array, pa.Array):
         return array

@@ -30,14 +30,14 @@ def source_name(uri: str, originals: dict[str, str]) -> str:
     return originals.get(path.rpartition("/")[2]) or path.removeprefix("file:")
 
 
-def from_frame(frame: DataFrame, text_column: str | None) -> Documents:
+def from_frame(frame: DataFrame) -> Documents:
     texts = [column.name for column in frame.schema if isinstance(column.dataType, StringType)]
-    if text_column not in texts and (text_column or len(texts) != 1):
+    if len(texts) != 1:
         raise InputError(
-            "Name a column of strings with text_column; "
-            f"the columns are {', '.join(frame.columns)}."
+            f"The DataFrame has {len(texts)} columns of strings among {', '.join(frame.columns)}. "
+            "Select the one that holds the text, or give the columns word, context and weight."
         )
-    text = frame["`" + (text_column or texts[0]).replace("`", "``") + "`"]
+    text = frame["`" + texts[0].replace("`", "``") + "`"]
     split = F.spark_partition_id().cast("long")
     columns = F.lit("the DataFrame"), split, F.coalesce(text, F.lit("")).cast("binary")
     return Documents(frame.select(*columns).toDF(*_COLUMNS))

@@ -25,6 +25,12 @@ class Output:
     path: Path
     manifest: Manifest
 
+    def expect(self, count: str, found: int) -> None:
+        manifest.expect(self.manifest, count, found, str(self.path))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __getitem__(self, table: str) -> DataFrame:
         tables = self.manifest["tables"]
         if table not in tables:
@@ -34,8 +40,7 @@ class Output:
 
 def open_output(folder: Path) -> Output | None:
     """The finished output at this path, if there is one."""
-    _complete_swap(folder)
-    return _open(folder)
+    return _open(folder.suffixed(manifest.NEXT)) or _open(folder)
 
 
 def _open(folder: Path) -> Output | None:

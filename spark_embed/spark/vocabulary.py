@@ -1,22 +1,24 @@
 """Exact word counts, and the ids that follow from them."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark import Broadcast
 from pyspark.sql import DataFrame
 
 from spark_embed.errors import InputError
 from spark_embed.settings import MAX_VOCABULARY, TextSettings
+from spark_embed.spark import parquet
 from spark_embed.spark.packets import Packet
-from spark_embed.spark.routing import route
-from spark_embed.spark.workspace import Workspace
+from spark_embed.spark.store import Output
+from spark_embed.spark.workspace import Batches, Workspace
 
-_PENDING_ROWS = 2_000_000
+_PENDING_ROWS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -34,49 +36,63 @@ class Vocabulary:
         return np.asarray(pc.index_in(words, self.words).fill_null(-1))
 
 
-def count_packets(kind: int, words: pa.Array, counts: np.ndarray, groups: int) -> Iterator[Packet]:
-    """Split one task's counts by a hash of the word."""
-    hashes = np.fromiter(map(zlib.crc32, words.cast(pa.binary()).to_pylist()), np.int64) % groups
-    order = np.argsort(hashes, kind="stable")
-    for group, rows in enumerate(np.split(order, np.searchsorted(hashes[order], range(1, groups)))):
+def by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each value that occurs, with its positions."""
+    order = np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
+    sizes = np.bincount(groups)
+    parts = enumerate(np.split(order, np.cumsum(sizes)))
+    return ((group, rows) for group, rows in parts if len(rows))
+
+
+def count_packets(kind: int, words: pa.Array, ids: np.ndarray, groups: int) -> Iterator[Packet]:
+    """Count indices into `words`, and split the counts by a hash of the word."""
+    counts = np.bincount(ids, minlength=len(words))
+    hashes = np.fromiter(map(zlib.crc32, words.cast(pa.binary()).to_pylist()), np.int64)
+    for group, rows in by_group(hashes % groups):
         yield Packet(kind, group, 0, (words.take(rows), counts[rows]))
 
 
 def _table(packet: Packet) -> pa.Table:
-    return pa.table(list(packet.arrays[:2]), names=["word", "count"])
+    return pa.table(list(packet.arrays[:2]), names=["key", "count"])
 
 
-def _summed(tables: list[pa.Table]) -> pa.Table:
-    grouped = pa.concat_tables(tables).group_by("word", use_threads=False)
-    return grouped.aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+def sum_by_key(packets: Iterable[Packet]) -> pa.Table:
+    """The `key` and total `count` from packets of (keys, counts), without holding them all."""
+
+    def summed(tables: list[pa.Table]) -> pa.Table:
+        grouped = pa.concat_tables(tables).group_by("key", use_threads=False)
+        return grouped.aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+
+    tables, pending = [], 0
+    for packet in packets:
+        tables.append(_table(packet))
+        pending += len(tables[-1])
+        if pending > max(_PENDING_ROWS, len(tables[0])):
+            tables, pending = [summed(tables)], 0
+    return summed(tables)
 
 
-def _top(table: pa.Table, limit: int) -> Vocabulary:
-    table = table.sort_by([("count", "descending"), ("word", "ascending")])[:limit]
-    return Vocabulary(table["word"].combine_chunks(), table["count"].to_numpy())
+def _top(tables: Iterable[pa.Table], limit: int | None = None) -> Vocabulary:
+    table = pa.concat_tables(tables).sort_by([("count", "descending"), ("key", "ascending")])
+    return Vocabulary(table["key"][:limit].combine_chunks(), table["count"][:limit].to_numpy())
 
 
 def build_vocabulary(space: Workspace, counts: DataFrame, settings: TextSettings) -> Vocabulary:
     """Sum what `count_packets` gave. Only the words that stay reach the driver."""
     limit = settings.max_vocab or MAX_VOCABULARY + 1
 
-    def reduce(packets: Iterator[Packet]) -> Iterator[Packet]:
-        for group, members in groupby(packets, lambda packet: packet.group):
-            tables, pending = [], 0
-            for packet in members:
-                tables.append(_table(packet))
-                pending += len(tables[-1])
-                if pending > max(_PENDING_ROWS, len(tables[0])):
-                    tables, pending = [_summed(tables)], 0
-            table = _summed(tables)
-            kept = _top(table.filter(pc.greater_equal(table["count"], settings.min_count)), limit)
-            yield Packet(0, group, 0, (kept.words, kept.counts, np.array([len(table)])))
+    def reduce(group: int, packets: Iterator[Packet]) -> Iterator[Packet]:
+        table = sum_by_key(packets)
+        seen = table["count"].to_numpy()
+        kept = _top([table.filter(seen >= settings.min_count)], limit)
+        totals = np.array([seen.sum(), np.count_nonzero(seen)])
+        yield Packet(0, group, 0, (kept.words, kept.counts, totals))
 
-    parts = space.collect(space.apply(route(counts, space.cores), reduce))
-    distinct = sum(int(part.arrays[2][0]) for part in parts)
-    if not distinct:
+    parts = space.collect(space.each_group(counts, reduce))
+    if not parts:
         raise InputError("The input has no words. Check the path and --tokenizer.")
-    vocabulary = _top(pa.concat_tables(map(_table, parts)), limit)
+    tokens, distinct = np.sum([part.arrays[2] for part in parts], axis=0).tolist()
+    vocabulary = _top(map(_table, parts), limit)
     if len(vocabulary) > MAX_VOCABULARY:
         raise InputError(
             f"The vocabulary has over {MAX_VOCABULARY:,} words. "
@@ -87,6 +103,33 @@ def build_vocabulary(space: Workspace, counts: DataFrame, settings: TextSettings
             f"Of {distinct:,} distinct words, {len(vocabulary)} occur at least "
             f"{settings.min_count} times, and two are needed. Lower --min-count or add text."
         )
-    kept = int(vocabulary.counts.sum())
-    space.counts.update(distinct_words=distinct, vocabulary=len(vocabulary), known_tokens=kept)
+    space.counts.update(tokens=tokens, distinct_words=distinct, vocabulary=len(vocabulary))
+    space.counts["known_tokens"] = int(vocabulary.counts.sum())
     return vocabulary
+
+
+def save_vocabularies(
+    space: Workspace, words: Broadcast[Vocabulary], contexts: Broadcast[Vocabulary] | None = None
+) -> None:
+    """The contexts get a table only if they have a vocabulary of their own."""
+
+    def rows(vocabulary: Broadcast[Vocabulary], _: object) -> Batches:
+        words, counts = vocabulary.value.words, vocabulary.value.counts
+        return parquet.batches(id=np.arange(len(counts), dtype=np.int32), word=words, count=counts)
+
+    schema = "id int, word string, count long"
+    parquet.save(space, "vocabulary", schema, space.one_task(), partial(rows, words))
+    if contexts is not None and contexts is not words:
+        parquet.save(space, "contexts", schema, space.one_task(), partial(rows, contexts))
+
+
+def load_vocabulary(
+    space: Workspace, output: Output, name: str = "vocabulary"
+) -> Broadcast[Vocabulary]:
+    def pack(batch: pa.RecordBatch) -> list[Packet]:
+        return [Packet(0, 0, 0, (batch["word"], batch["count"]))]
+
+    with space.small_rows():
+        parts = space.collect(parquet.load(space, output, name, pack))
+    output.expect(name, sum(len(part.arrays[0]) for part in parts))
+    return space.broadcast(_top(map(_table, parts)))

@@ -1,33 +1,30 @@
 """Training of the word2vec family: plan the rounds, run them, and watch the loss."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from spark_embed.errors import InputError, diverged
+from spark_embed.errors import diverged, no_pairs
 from spark_embed.kernels import schedule
 from spark_embed.kernels.lanes import padded
 from spark_embed.kernels.network import INPUT, initial_rows, matrix_shapes
 from spark_embed.progress import Meter
 from spark_embed.settings import Word2VecSettings
-from spark_embed.spark import shards, tables
+from spark_embed.spark import shards
 from spark_embed.spark.blocks import ROWS, RowBlocks
 from spark_embed.spark.corpus import Corpus
+from spark_embed.spark.model_tables import NamedRows, save_model
 from spark_embed.spark.packets import Packet
 from spark_embed.spark.rounds import EFFORT, RoundJob
 from spark_embed.spark.workspace import Workspace
 
 
-def train(
-    space: Workspace, corpus: Corpus, settings: Word2VecSettings
-) -> tuple[Word2VecSettings, dict[str, Any]]:
-    """Write the model's tables. Returns the settings with the automatic ones filled in."""
-    counts = corpus.vocabulary.counts
+def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
+    counts = corpus.vocabulary.value.counts
     plan = schedule.plan(settings, int(counts.sum()), space.cores)
-    settings = replace(settings, partitions=plan.replicas, rounds=len(plan.rounds))
+    space.chosen.update(partitions=plan.replicas, rounds=len(plan.rounds))
     shapes = matrix_shapes(settings, len(counts))
+    names = "word", "context"
     layouts = [RowBlocks.sized(*shape) for shape in shapes]
 
     def initial(block: int) -> Iterator[Packet]:
@@ -36,15 +33,16 @@ def train(
                 rows = initial_rows(settings, side, layout.ids(block))
                 yield Packet(ROWS, block, side, [np.pad(rows, [(0, 0), (0, padded(dim) - dim)])])
 
-    def finished(side: int, ids: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        rows = rows[:, : shapes[side][1]]
-        if side != INPUT:
-            return rows
-        trained = (rows != initial_rows(settings, side, ids)).any(axis=1, keepdims=True)
-        return np.where(trained, rows, 0)
+    def finished(block: Packet) -> Iterator[NamedRows]:
+        side, ids = block.part, layouts[block.part].ids(block.group)
+        rows = block.arrays[0][:, : shapes[side][1]]
+        if side == INPUT:
+            trained = (rows != initial_rows(settings, side, ids)).any(axis=1, keepdims=True)
+            rows = np.where(trained, rows, 0)
+        yield names[side], ids, rows
 
     with space.stopwatch.stage("encode"):
-        text = shards.deal(space, corpus, plan.shards, settings.window, settings.seed)
+        text = shards.deal(space, corpus, plan.shards, settings)
     with space.stopwatch.stage("train"):
         model = space.settle(space.generate(layouts[INPUT].count, initial))
         meter, losses = Meter(int(counts.sum()) * settings.epochs, "tokens"), []
@@ -64,14 +62,6 @@ def train(
                 raise diverged(f"the loss rose from {untrained:.3g} to {loss:.3g}")
             losses.append(round(loss, 6) if predictions else None)
         if not any(losses):
-            raise InputError(NO_PAIRS)
-    with space.stopwatch.stage("write"):
-        matrices = dict(zip(("word", "context"), layouts, strict=True))
-        tables.save_model(space, corpus.shared_vocabulary, model, matrices, settings, finished)
-    return settings, {"loss": losses[-len(plan.rounds) :]}
-
-
-NO_PAIRS = (
-    "There is nothing to train on: no line has two known words left. "
-    "Put a whole sentence or document on each line, lower --min-count, or set --sample 0."
-)
+            raise no_pairs()
+    space.results["loss"] = losses[-len(plan.rounds) :]
+    save_model(space, corpus.vocabulary, model.only(ROWS), finished, settings)

@@ -1,20 +1,17 @@
 """Where a run computes: Python functions over packets, with lineage cut through Parquet."""
 
 import gc
-import os
 import re
 import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, count
-from typing import Any
+from itertools import chain, count, groupby
+from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyspark import TaskContext
+from pyspark import Broadcast, TaskContext
 from pyspark.sql import DataFrame
 from threadpoolctl import threadpool_limits
 
@@ -23,8 +20,10 @@ from spark_embed.progress import Stopwatch
 from spark_embed.spark import packets
 from spark_embed.spark.files import Path
 from spark_embed.spark.packets import Packet
+from spark_embed.spark.routing import route
 from spark_embed.spark.session import configured, is_local
 
+T = TypeVar("T")
 Batches = Iterator[pa.RecordBatch]
 
 # Packets are large, unique and incompressible; by default Parquet would buffer a hundred.
@@ -51,6 +50,10 @@ class Settled:
 
     def collect(self, kind: int) -> list[Packet]:
         return Workspace.collect(self.only(kind))
+
+    def total(self, kind: int) -> int:
+        """The sum of the `tally` packets of one kind."""
+        return sum(int(packet.arrays[0][0]) for packet in self.collect(kind))
 
     def delete(self) -> None:
         self.folder.delete()
@@ -85,15 +88,20 @@ class Workspace:
         self.spark, self.folder, self.scratch = folder.spark, folder, folder / "scratch"
         context = self.spark.sparkContext
         task_cpus = int(context.getConf().get("spark.task.cpus", "1") or 1)
-        self.cores = max(context.defaultParallelism // task_cpus, 1)
+        tasks = self.spark.conf.get("spark.embed.tasks", None)
+        self.cores = max(int(tasks or context.defaultParallelism // task_cpus), 1)
         self.stopwatch = Stopwatch()
-        self.tables: dict[str, str] = {}  # names and schemas of what has been saved
-        self.counts: dict[str, int] = {}  # for the manifest
+        # What the steps have to say for the manifest.
+        self.tables: dict[str, str] = {}
+        self.counts: dict[str, int] = {}
+        self.chosen: dict[str, int] = {}  # values of the settings that were left automatic
+        self.inputs: list[dict[str, Any]] = []
+        self.results: dict[str, Any] = {}
         shared = self.spark.conf.get("spark.embed.sharedDisk", str(is_local(context.master)))
-        self._shared_disk = str(shared).lower() == "true" and folder.local is not None
+        self.shared_disk = str(shared).lower() == "true" and folder.local is not None
         self._steps = (self.scratch / str(number) for number in count())
         self._step = next(self._steps)
-        self._broadcasts: list[Any] = []
+        self._broadcasts: list[Broadcast[Any]] = []
 
     @contextmanager
     def active(self) -> Iterator["Workspace"]:
@@ -122,13 +130,13 @@ class Workspace:
             },
         )
 
-    def broadcast(self, value: Any) -> Any:
+    def broadcast(self, value: T) -> Broadcast[T]:
         self._broadcasts.append(self.spark.sparkContext.broadcast(value))
         return self._broadcasts[-1]
 
     def pack(self, frame: DataFrame, function: Callable[[Batches], Iterable[Packet]]) -> DataFrame:
         """Rows to packets. They last until the next table that is settled is deleted."""
-        folder = (self._step / "arrays").local if self._shared_disk else None
+        folder = (self._step / "arrays").local if self.shared_disk else None
 
         def task(batches: Batches) -> Batches:
             with threadpool_limits(1):  # A thread count would change the order of float sums.
@@ -143,6 +151,25 @@ class Workspace:
         """Packets to packets, one call for each task."""
         return self.pack(frame, lambda batches: function(packets.from_batches(batches)))
 
+    def each(self, frame: DataFrame, function: Callable[[Packet], Iterable[Packet]]) -> DataFrame:
+        """Packets to packets, one call for each packet."""
+        return self.apply(frame, lambda packets: chain.from_iterable(map(function, packets)))
+
+    def each_group(
+        self,
+        frame: DataFrame,
+        function: Callable[[int, Iterator[Packet]], Iterable[Packet]],
+        tasks: int | None = None,
+        order: str = "kind,part",
+    ) -> DataFrame:
+        """Bring each group's packets together, and make one call for each group."""
+
+        def task(packets: Iterator[Packet]) -> Iterator[Packet]:
+            for group, members in groupby(packets, lambda packet: packet.group):
+                yield from function(group, members)
+
+        return self.apply(route(frame, tasks or self.cores, order=f"group,{order}"), task)
+
     def generate(self, groups: int, function: Callable[[int], Iterable[Packet]]) -> DataFrame:
         """Packets from nothing but their group's number."""
 
@@ -152,6 +179,10 @@ class Workspace:
                     yield from function(group)
 
         return self.pack(self.spark.range(0, groups, 1, min(groups, self.cores)), task)
+
+    def one_task(self) -> DataFrame:
+        """A single task, for work that needs only broadcasts."""
+        return self.spark.range(0, 1, 1, 1)
 
     @staticmethod
     def collect(frame: DataFrame) -> list[Packet]:
@@ -163,36 +194,3 @@ class Workspace:
         table = folder / "packets"
         frame.write.options(**_SCRATCH_OPTIONS).parquet(table.uri)
         return Settled(self.spark.read.schema(packets.SCHEMA).parquet(table.pattern), folder)
-
-    def save(
-        self, name: str, schema: str, frame: DataFrame, function: Callable[[Batches], Batches]
-    ) -> None:
-        """Write one of the output's tables: a file for each task, in the tasks' order."""
-        self.tables[name], target = schema, self.folder / name
-        if not self._shared_disk:
-            writer = frame.mapInArrow(function, schema).write
-            writer.option("parquet.enable.dictionary", "false").parquet(target.uri)
-            return
-        # pyarrow writes columns several times as fast as the JVM, which goes row by row.
-        folder, drafts = str(target), str(self.scratch)
-
-        def task(batches: Batches) -> Batches:
-            draft, rest = os.path.join(drafts, uuid.uuid4().hex), iter(function(batches))
-            if (first := next(rest, None)) is not None:
-                with pq.ParquetWriter(draft, first.schema, use_dictionary=["matrix"]) as writer:
-                    for batch in chain([first], rest):
-                        writer.write_batch(batch)
-                os.replace(draft, os.path.join(folder, f"part-{task_number():05}.parquet"))
-            return iter(())
-
-        target.make_folder()
-        frame.mapInArrow(task, schema).collect()
-
-    def save_packets(
-        self,
-        name: str,
-        schema: str,
-        frame: DataFrame,
-        function: Callable[[Iterator[Packet]], Batches],
-    ) -> None:
-        self.save(name, schema, frame, lambda batches: function(packets.from_batches(batches)))

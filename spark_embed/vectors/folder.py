@@ -11,6 +11,8 @@ from pyarrow import fs
 from spark_embed import manifest
 from spark_embed.errors import InputError
 from spark_embed.manifest import Manifest
+from spark_embed.settings import TextSettings
+from spark_embed.text.tokenizer import Tokenizer
 
 
 class Folder:
@@ -51,6 +53,13 @@ class Folder:
             return pq.read_table(f"{self._path}/{name}", filesystem=self._system, **options)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.name}/{name} is damaged ({error}). Copy it again.") from None
+
+    def words(self, name: str = "vocabulary") -> list[str]:
+        """By id."""
+        return list(self.table(name).sort_by("id")["word"].to_pylist())
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(TextSettings.within(self.manifest["settings"]))
 
 
 def as_matrix(column: pa.ChunkedArray) -> np.ndarray:

@@ -56,7 +56,9 @@ def test_a_swap_cut_short_is_completed(spark, tmp_path, monkeypatch, moves):
         patch.setattr(Path, "move_to", dying)
         commit(spark, folder, "new", overwrite=True)
     assert store.open_output(Path(spark, str(folder))).manifest["mark"] == "new"
-    assert list(tmp_path.iterdir()) == [folder]
+    with pytest.raises(InputError, match="--overwrite"):
+        commit(spark, folder, "next")
+    assert mark(folder) == "new" and list(tmp_path.iterdir()) == [folder]
 
 
 def test_the_slower_of_two_runs_keeps_its_result_apart(spark, tmp_path):

@@ -1,0 +1,180 @@
+"""A sparse matrix that lives on the executors, as a square grid of tiles.
+
+Tile (r, c) is a packet of (rows, columns, values), with indices counted within the blocks r and c
+and sorted by column, then row. Ids are dealt to blocks in turn, so the tiles are of one size
+however skewed the words' frequencies are.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark import Broadcast
+from pyspark.sql import DataFrame
+from scipy import sparse
+
+from spark_embed.kernels.counting import add_up
+from spark_embed.spark import parquet
+from spark_embed.spark.blocks import ROWS, RowBlocks
+from spark_embed.spark.packets import Packet, tally
+from spark_embed.spark.routing import route
+from spark_embed.spark.store import Output
+from spark_embed.spark.vocabulary import Vocabulary, by_group, load_vocabulary, save_vocabularies
+from spark_embed.spark.workspace import Batches, Settled, Workspace
+
+TILE, CELLS = ROWS + 1, ROWS + 2
+WORD, CONTEXT = 0, 1
+BLOCK_ROWS = 8192  # The dense rows that one tile meets stay in the cache.
+BLOCK_CELLS = 32_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    words: Broadcast[Vocabulary]
+    contexts: Broadcast[Vocabulary]  # the same broadcast, unless the cells came from elsewhere
+    partitions: int
+    layouts: tuple[RowBlocks, RowBlocks]
+
+    @staticmethod
+    def plan(
+        space: Workspace,
+        words: Broadcast[Vocabulary],
+        contexts: Broadcast[Vocabulary],
+        partitions: int | None,
+        pairs: int,
+    ) -> "Grid":
+        """A side has partitions * 2^n blocks, enough for about `pairs` cells."""
+        sizes = len(words.value), len(contexts.value)
+        partitions = space.chosen["partitions"] = partitions or space.cores
+        needed = max(max(sizes) / BLOCK_ROWS, min(min(pairs, math.prod(sizes)) / BLOCK_CELLS, 1024))
+        count = partitions << max(math.ceil(math.log2(needed / partitions)), 0)
+        return Grid(
+            words, contexts, partitions, (RowBlocks(sizes[0], count), RowBlocks(sizes[1], count))
+        )
+
+    @property
+    def blocks(self) -> int:
+        return self.layouts[WORD].count
+
+    def strip_shape(self, block: int) -> tuple[int, int]:
+        return len(self.layouts[WORD].ids(block)), self.layouts[CONTEXT].rows
+
+    def ids(self, tile: Packet) -> tuple[np.ndarray, np.ndarray]:
+        """The word and context ids of a tile's cells."""
+        return tile.arrays[0] * self.blocks + tile.group, tile.arrays[1] * self.blocks + tile.part
+
+    def strips(
+        self, words: np.ndarray, contexts: np.ndarray, values: np.ndarray
+    ) -> Iterator[Packet]:
+        """Cells by id, as input for `assemble`."""
+        for block, cells in by_group(words % self.blocks):
+            where = words[cells] // self.blocks, contexts[cells]
+            yield strip(block, sparse.csr_array((values[cells], where), self.strip_shape(block)))
+
+
+def strip(block: int, rows: sparse.csr_array) -> Packet:
+    """Part of the sum that makes one block of rows."""
+    return Packet(0, block, 0, (rows.data, rows.indices, rows.indptr))
+
+
+@dataclass(frozen=True)
+class BlockMatrix:
+    grid: Grid
+    packets: Settled
+    cells: int
+
+    @staticmethod
+    def settle(space: Workspace, grid: Grid, frame: DataFrame) -> "BlockMatrix":
+        """`frame` holds what `tile_packets` gave."""
+        packets = space.settle(frame)
+        return BlockMatrix(grid, packets, packets.total(CELLS))
+
+    @property
+    def tiles(self) -> DataFrame:
+        return self.packets.only(TILE)
+
+    def mapped(
+        self, space: Workspace, function: Callable[[Packet], Iterable[np.ndarray]]
+    ) -> "BlockMatrix":
+        """A new matrix from each tile's new arrays. This one is deleted."""
+        tiles = space.apply(
+            self.tiles, lambda old: tile_packets(t._replace(arrays=[*function(t)]) for t in old)
+        )
+        result = BlockMatrix.settle(space, self.grid, tiles)
+        self.packets.delete()
+        return result
+
+
+def tile_packets(tiles: Iterable[Packet]) -> Iterator[Packet]:
+    """The tiles that have cells, and then the number of their cells."""
+    cells = 0
+    for tile in tiles:
+        if len(tile.arrays[0]):
+            cells += len(tile.arrays[0])
+            yield tile
+    yield tally(CELLS, cells)
+
+
+def assemble(
+    space: Workspace, grid: Grid, strips: DataFrame, scale: int = 1, minimum: float = -math.inf
+) -> BlockMatrix:
+    """Sum the strips, divide by `scale`, drop what is below `minimum`, and cut into tiles."""
+    count, height = grid.blocks, len(grid.layouts[CONTEXT].ids(0))
+
+    def tiles(block: int, parts: Iterator[Packet]) -> Iterator[Packet]:
+        shape = grid.strip_shape(block)
+        total = add_up(sparse.csr_array(tuple(map(np.array, p.arrays)), shape) for p in parts)
+        # With the columns renumbered block by block, one transposition sorts every tile.
+        within, other = np.divmod(total.indices, count)
+        arrays = total.data, other * height + within, total.indptr
+        total = sparse.csr_array(arrays, (shape[0], count * height)).tocsc()
+        for other in range(count):
+            bounds = total.indptr[other * height : (other + 1) * height + 1]
+            cells = slice(bounds[0], bounds[-1])
+            columns = np.repeat(np.arange(height, dtype=np.int32), np.diff(bounds))
+            rows = total.indices[cells].astype(np.int32, copy=False)
+            values = total.data[cells] / scale  # float64 from integers; floats keep their type
+            kept = slice(None) if values.min(initial=math.inf) >= minimum else values >= minimum
+            yield Packet(TILE, block, other, (rows[kept], columns[kept], values[kept]))
+
+    summed = space.each_group(strips, lambda block, parts: tile_packets(tiles(block, parts)))
+    return BlockMatrix.settle(space, grid, summed)
+
+
+def save(space: Workspace, matrix: BlockMatrix, name: str, value: str, kind: str) -> None:
+    grid = matrix.grid
+
+    def rows(tiles: Iterator[Packet]) -> Batches:
+        for tile in tiles:
+            words, contexts = grid.ids(tile)
+            yield from parquet.batches(
+                word_id=words, context_id=contexts, **{value: tile.arrays[2]}
+            )
+
+    with space.stopwatch.stage("write"):
+        files = route(matrix.tiles, min(grid.blocks, max(space.cores, matrix.cells >> 23)))
+        schema = f"word_id int, context_id int, {value} {kind}"
+        parquet.save(space, name, schema, files, lambda tiles: parquet.gathered(rows(tiles)))
+        save_vocabularies(space, grid.words, grid.contexts)
+    space.counts["cells"] = matrix.cells
+
+
+def load(space: Workspace, output: Output, name: str, partitions: int | None) -> BlockMatrix:
+    with space.stopwatch.stage("read"):
+        words = contexts = load_vocabulary(space, output)
+        if "contexts" in output.manifest["tables"]:
+            contexts = load_vocabulary(space, output, "contexts")
+        grid = Grid.plan(space, words, contexts, partitions, output.manifest["counts"]["cells"])
+
+        def split(batch: pa.RecordBatch) -> Iterator[Packet]:
+            yield from grid.strips(*(column.to_numpy() for column in batch.columns))
+            yield tally(CELLS, len(batch))
+
+        with space.small_rows():
+            strips = space.settle(parquet.load(space, output, name, split))
+        output.expect("cells", strips.total(CELLS))
+        matrix = assemble(space, grid, strips.only(0))
+        strips.delete()
+    return matrix

@@ -1,0 +1,34 @@
+"""Finding a word that a user typed."""
+
+import difflib
+
+from spark_embed.errors import InputError
+from spark_embed.text.tokenizer import Tokenizer
+
+
+class Lexicon:
+    """`words` are in the order of their rows, most frequent first."""
+
+    def __init__(self, words: list[str], tokenizer: Tokenizer):
+        self.words, self.tokenizer = words, tokenizer
+        self._rows = {word: row for row, word in enumerate(words)}
+
+    def find(self, word: str) -> int | None:
+        """A word's row. A word that is not there as typed goes through the model's tokenizer."""
+        if word in self._rows:
+            return self._rows[word]
+        tokens = self.tokenizer(word)
+        return self._rows.get(tokens[0]) if len(tokens) == 1 else None
+
+    def row(self, word: str) -> int:
+        if (row := self.find(word)) is not None:
+            return row
+        near = difflib.get_close_matches(word.lower(), self.words[:100_000], 5, 0.75)
+        remedy = f"Near spellings: {', '.join(near)}." if near else "Try a more frequent word."
+        raise InputError(f"{word!r} is not in the vocabulary. {remedy}")
+
+    def __contains__(self, word: str) -> bool:
+        return self.find(word) is not None
+
+    def __len__(self) -> int:
+        return len(self.words)
