@@ -1,6 +1,7 @@
 """Skip-gram with negative sampling. CORPUS is a file of lower-case tokens, a document a line."""
 
 import os
+from itertools import product
 from pathlib import Path
 
 from harness import SCRATCH, compare, main, ours, peer, repeated, submitted
@@ -26,6 +27,12 @@ def speed(corpus: Path) -> None:
 def partitions(corpus: Path) -> None:
     for count in (1, 8, 32, 128):
         ours(f"{count} partitions", corpus, partitions=count, **OURS)
+
+
+def seeds(corpus: Path) -> None:
+    """One run's analogy score varies by about a point."""
+    for count, seed in product((1, 128), (2, 3)):
+        ours(f"{count} partitions, seed {seed}", corpus, partitions=count, seed=seed, **OURS)
 
 
 def wide(corpus: Path) -> None:
@@ -56,4 +63,4 @@ def memory(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (speed, partitions, wide, cores, shapes, memory)})
+    main(__doc__, {f.__name__: f for f in (speed, partitions, seeds, wide, cores, shapes, memory)})

@@ -8,9 +8,11 @@ __version__ = "0.1.0"
 # Imported on first use, so that a query does not pay for Spark and Numba.
 _EXPORTS = {
     "InputError": "errors",
+    "LanguageModel": "vectors.language_model",
+    "diagnose": "vectors.factorization",
     "load": "vectors.model",
     "strongest_contexts": "vectors.contexts",
-    **dict.fromkeys(["tokenize", "cooccur", "pmi", "train"], "stages"),
+    **dict.fromkeys(["tokenize", "phrases", "cooccur", "pmi", "train", "combine"], "stages"),
 }
 __all__ = list(_EXPORTS)
 

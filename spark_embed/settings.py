@@ -7,16 +7,20 @@ import dataclasses
 import difflib
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from spark_embed.errors import InputError
 
 MAX_VOCABULARY = 20_000_000
+MAX_SOFTMAX_WORDS = 20_000
 
+Loss = Literal["negative", "hierarchical", "softmax"]
 Mix = Literal["word", "context", "sum", "mean", "concat"]
 _PMI = "matrix", ("ppmi", "pmi")
+_PHRASES = "phrases", range(1, 6)
+_NEGATIVE = "loss", ("negative",)
 
 
 def option(
@@ -24,16 +28,17 @@ def option(
     help: str,
     low: float = -math.inf,
     high: float = math.inf,
-    only: tuple[str, tuple[str, ...]] | None = None,
+    only: tuple[str, Container[Any]] | None = None,
 ) -> Any:
     """`only` names another setting, and the values of it under which this one has an effect."""
     metadata = {"help": help, "range": (low, high), "only": only}
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def same(owner: Any, name: str, default: Any) -> Any:
+def same(owner: Any, name: str, default: Any, **changes: Any) -> Any:
     """Another class's option, with a default of its own."""
-    return dataclasses.field(default=default, metadata=owner.__dataclass_fields__[name].metadata)
+    metadata = owner.__dataclass_fields__[name].metadata | changes
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def flag_name(name: str) -> str:
@@ -105,6 +110,34 @@ class TextSettings(Settings):
     )
     min_count: int = option(5, "Drop words that occur less often.", 1)
     max_vocab: int | None = option(None, "Keep only this many words.", 2, MAX_VOCABULARY)
+    phrases: int = option(0, "Passes that join words into phrases, such as new_york.", 0, 5)
+    phrase_score: Literal["mikolov", "npmi"] = option(
+        "mikolov", "How phrases are scored.", only=_PHRASES
+    )
+    phrase_threshold: float | None = option(
+        None, "Phrases score above this; by default 100, or 0.5 for npmi.", -1, only=_PHRASES
+    )
+    phrase_min_count: int = option(
+        5, "Rarer pairs are no phrases; Mikolov's score subtracts it.", 1, only=_PHRASES
+    )
+    connectors: str = option(
+        "", "Words that may stand inside a phrase but not at its ends: of,the,and", only=_PHRASES
+    )
+
+    @property
+    def threshold(self) -> float:
+        usual = 100 if self.phrase_score == "mikolov" else 0.5
+        return usual if self.phrase_threshold is None else self.phrase_threshold
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.phrase_score == "npmi" and self.threshold >= 1:
+            raise InputError("NPMI is at most 1. Set --phrase-threshold below that.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhraseSettings(TextSettings):
+    phrases: int = option(1, "Passes; each can double the length of a phrase.", 1, 5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,9 +170,18 @@ class PmiSettings(CountSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(WindowSettings):
+class MixSettings(Settings):
+    vectors: Mix = option("word", "Which matrix, or which mix of the two, gives the vectors.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(MixSettings, WindowSettings):
     dim: int = option(100, "Length of a vector.", 1, 4096)
-    vectors: Mix = option("word", "Which matrix, or which mix of the two, goes into vectors/.")
+
+    @property
+    def has_contexts(self) -> bool:
+        """Whether each word has a context vector as well."""
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,24 +197,82 @@ class SvdSettings(PmiSettings, ModelSettings):
 @dataclass(frozen=True, kw_only=True)
 class Word2VecSettings(ModelSettings):
     method: Literal["skipgram"] = option("skipgram", "How the vectors are learned.")
-    loss: Literal["negative"] = option("negative", "Which output rows a prediction meets.")
+    loss: Loss = option("negative", "Negative sampling, hierarchical softmax or exact softmax.")
     epochs: int = option(5, "Passes over the corpus.", 1, 10_000)
-    learning_rate: float = option(0.05, "First step size; it falls linearly to zero.", 1e-6, 1000)
-    weighting: Literal["uniform", "linear"] = same(CountSettings, "weighting", "linear")
-    negative: int = option(5, "Noise words for each prediction.", 1, 1000)
-    noise_exponent: float = option(0.75, "Noise is drawn by count to this power.", -10, 10)
+    learning_rate: float | None = option(
+        None, "First step size; by default, one that suits the method and the loss.", 1e-6, 1000
+    )
+    weighting: Literal["uniform", "linear"] = same(
+        CountSettings, "weighting", "linear", only=("method", ("skipgram", "cbow"))
+    )
+    negative: int = option(5, "Noise words for each prediction.", 1, 1000, only=_NEGATIVE)
+    noise_exponent: float = option(
+        0.75, "Noise is drawn by count to this power.", -10, 10, only=_NEGATIVE
+    )
     rounds: int | None = option(
         None, "Merges over the whole run; by default, from tokens and partitions.", 1, 100_000
     )
 
+    @property
+    def has_contexts(self) -> bool:
+        return self.loss != "hierarchical"
 
-METHODS: dict[str, type[Settings]] = {"skipgram": Word2VecSettings, "svd": SvdSettings}
+    @property
+    def first_rate(self) -> float:
+        return self.learning_rate or (0.05 if self.loss == "negative" else 0.025)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CbowSettings(Word2VecSettings):
+    method: Literal["cbow"] = same(SvdSettings, "method", "cbow")  # type: ignore[assignment]
+    contexts: Literal["mean", "sum"] = option("mean", "How a window's vectors become one.")
+
+    @property
+    def first_rate(self) -> float:
+        return self.learning_rate or (0.05 if self.contexts == "mean" else 0.015)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NplmSettings(Word2VecSettings):
+    method: Literal["nplm"] = same(SvdSettings, "method", "nplm")  # type: ignore[assignment]
+    loss: Loss = same(Word2VecSettings, "loss", "hierarchical")
+    window: int = option(4, "Words before the one that is predicted.", 1, 32)
+    sample: float = same(WindowSettings, "sample", 0.0)
+    hidden: int = option(100, "Units in the tanh layer.", 1, 4096)
+
+    @property
+    def has_contexts(self) -> bool:
+        return False
+
+    @property
+    def first_rate(self) -> float:
+        return self.learning_rate or 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.window * self.dim > 4096:
+            raise InputError("For nplm, --window times --dim is at most 4,096. Lower one of them.")
+
+
+METHODS: dict[str, type[Settings]] = {
+    "skipgram": Word2VecSettings,
+    "cbow": CbowSettings,
+    "nplm": NplmSettings,
+    "svd": SvdSettings,
+}
 STAGES: dict[str, list[type[Settings]]] = {
     "tokenize": [TextSettings],
+    "phrases": [PhraseSettings],
     "cooccur": [CountSettings],
     "pmi": [PmiSettings],
-    "train": list(dict.fromkeys(METHODS.values())),
+    "train": list(METHODS.values()),
+    "combine": [MixSettings],
 }
+
+
+def for_model(stored: Mapping[str, Any]) -> Any:
+    """The settings in a model's manifest."""
+    return METHODS[stored["method"]].within(stored)
 
 
 def for_stage(stage: str, options: Mapping[str, Any]) -> Any:

@@ -8,7 +8,15 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_embed.errors import InputError
-from spark_embed.settings import STAGES, CountSettings, PmiSettings, Settings, flag_name
+from spark_embed.settings import (
+    CountSettings,
+    MixSettings,
+    PmiSettings,
+    Settings,
+    TextSettings,
+    flag_name,
+    for_model,
+)
 from spark_embed.spark import block_matrix, cells, corpus, counts, pmi, readers, session, store
 from spark_embed.spark.block_matrix import BlockMatrix
 from spark_embed.spark.corpus import Corpus
@@ -18,8 +26,15 @@ from spark_embed.spark.workspace import Workspace
 Location = str | os.PathLike[str]
 Input = DataFrame | Location | Sequence[Location]
 
+# An earlier stage's output serves whatever has all of that stage's settings.
+_NEEDS = {
+    "tokenize": TextSettings,
+    "phrases": TextSettings,
+    "cooccur": CountSettings,
+    "pmi": PmiSettings,
+}
 _FREE = {"seed", "partitions"}  # A later stage may choose these again.
-_FOR_TEXT = {"tokenizer", "window", "sample", "side", "weighting"}
+_FOR_TEXT = {"tokenizer", "window", "sample", "side", "weighting", "phrases"}
 
 
 class Source:
@@ -55,6 +70,10 @@ class Source:
 
     def completed(self, stage: str, settings: Settings, given: Mapping[str, Any]) -> Any:
         """The settings, with those that this input has decided already."""
+        if isinstance(settings, MixSettings) and stage == "combine":
+            if not (self.earlier and self._has("parameters")):
+                raise InputError("The input is not a model. Name the output of `train`.")
+            return for_model(self.earlier.manifest["settings"] | {"vectors": settings.vectors})
         if self._is_cells:
             if not isinstance(settings, CountSettings):
                 raise InputError(
@@ -67,9 +86,8 @@ class Source:
         if self.earlier is None:
             return settings
         path, manifest = self.earlier.path, self.earlier.manifest
-        if stage == manifest["stage"] or not isinstance(
-            settings, tuple(_readers(manifest["stage"]))
-        ):
+        needs = _NEEDS.get(manifest["stage"], ())
+        if stage in (manifest["stage"], "tokenize", "phrases") or not isinstance(settings, needs):
             raise InputError(
                 f"{path} is the output of `{manifest['stage']}`, which this stage or method "
                 "cannot start from. Give the text, or the output of a stage before it."
@@ -112,8 +130,3 @@ class Source:
         if self.earlier and self._has("pmi"):
             return block_matrix.load(space, self.earlier, "pmi", settings.partitions)
         return pmi.associations(space, self.counts(space, settings), settings)
-
-
-def _readers(stage: str) -> list[type[Settings]]:
-    """A stage's output serves whatever has all of that stage's settings; a model serves nothing."""
-    return [] if stage == "train" else STAGES[stage]

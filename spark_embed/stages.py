@@ -20,7 +20,7 @@ from spark_embed import __version__
 from spark_embed.errors import InputError
 from spark_embed.settings import SvdSettings, for_stage
 from spark_embed.sources import Input, Location, Source
-from spark_embed.spark import block_matrix, corpus, session, store, svd, word2vec
+from spark_embed.spark import block_matrix, corpus, model_tables, session, store, svd, word2vec
 from spark_embed.spark.files import Path
 from spark_embed.spark.store import Output
 from spark_embed.spark.workspace import Workspace
@@ -29,11 +29,16 @@ from spark_embed.vectors.mixing import check_mix
 
 def tokenize(source: Input, output: Location | None = None, **options: Any) -> Output:
     """Text to the tables `vocabulary` and `tokens`."""
+    return _run("tokenize", _store_corpus, source, output, options)
 
-    def compute(space: Workspace, source: Source, settings: Any) -> None:
-        corpus.save(space, source.corpus(space, settings))
 
-    return _run("tokenize", compute, source, output, options)
+def phrases(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Text to the tables `phrases`, `vocabulary` and `tokens`, with the phrases joined."""
+    return _run("phrases", _store_corpus, source, output, options)
+
+
+def _store_corpus(space: Workspace, source: Source, settings: Any) -> None:
+    corpus.save(space, source.corpus(space, settings))
 
 
 def cooccur(source: Input, output: Location | None = None, **options: Any) -> Output:
@@ -58,13 +63,26 @@ def train(source: Input, output: Location | None = None, **options: Any) -> Outp
     """Any of the above to the tables `vocabulary`, `vectors` and `parameters`."""
 
     def compute(space: Workspace, source: Source, settings: Any) -> None:
-        check_mix(settings.vectors, not source.has_two_vocabularies)
+        check_mix(settings, source.has_two_vocabularies)
         if isinstance(settings, SvdSettings):
             svd.train(space, source.associations(space, settings), settings)
         else:
             word2vec.train(space, source.corpus(space, settings), settings)
 
     return _run("train", compute, source, output, options)
+
+
+def combine(source: Location, output: Location | None = None, **options: Any) -> Output:
+    """A model to the same model, with another mix of its matrices as `vectors`."""
+
+    def compute(space: Workspace, source: Source, settings: Any) -> None:
+        assert source.earlier
+        check_mix(settings, source.has_two_vocabularies)
+        stored = source.earlier.manifest
+        space.results = {key: stored[key] for key in ("loss", "singular_values") if key in stored}
+        model_tables.recombine(space, source.earlier, settings)
+
+    return _run("combine", compute, source, output, options)
 
 
 def _run(

@@ -1,16 +1,21 @@
 """The commands that read a finished folder, and start no JVM."""
 
 import json
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import spark_embed
 from spark_embed.errors import InputError
+from spark_embed.settings import Mix
 
 _FILE = click.Path(path_type=Path)
 _json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_mix_option = click.option(
+    "--vectors", "mix", type=click.Choice(get_args(Mix)), help="Another mix than the stored one."
+)
 _top_option = click.option("--top", default=10, type=click.IntRange(1), show_default=True)
 
 
@@ -29,10 +34,11 @@ def echo_rankings(rankings: dict[str, list[tuple[str, float]]], score: str, as_j
 @click.argument("model", metavar="DIR")
 @click.argument("words", nargs=-1, required=True, metavar="WORD...")
 @_top_option
+@_mix_option
 @_json_flag
-def neighbors(model: str, words: tuple[str, ...], top: int, as_json: bool) -> None:
+def neighbors(model: str, words: tuple[str, ...], top: int, mix: Mix | None, as_json: bool) -> None:
     """Print the nearest words by cosine."""
-    vectors = spark_embed.load(model)
+    vectors = spark_embed.load(model, mix)
     echo_rankings({word: vectors.neighbors(word, top) for word in words}, "cosine", as_json)
 
 
@@ -47,6 +53,34 @@ def contexts(pmi: str, words: tuple[str, ...], top: int, as_json: bool) -> None:
     echo_rankings(found, "pmi", as_json)
 
 
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("texts", nargs=-1, required=True, metavar="CONTEXT...")
+@_top_option
+@_json_flag
+def predict(model: str, texts: tuple[str, ...], top: int, as_json: bool) -> None:
+    """Print the most probable words in each (quoted) context."""
+    language = spark_embed.LanguageModel(model)
+    found = {text: list(islice(language.probabilities(text).items(), top)) for text in texts}
+    echo_rankings(found, "probability", as_json)
+
+
+@click.command()
+@click.argument("counts", metavar="COUNTS_DIR")
+@click.argument("models", nargs=-1, required=True, metavar="DIR...")
+@_json_flag
+def diagnose(counts: str, models: tuple[str, ...], as_json: bool) -> None:
+    """Measure how closely SGNS and SVD models factorize PMI - log k."""
+    results = spark_embed.diagnose(counts, models)
+    if as_json:
+        click.echo(json.dumps(results, ensure_ascii=False))
+        return
+    for name, figures in results.items():
+        click.echo(name)
+        for figure, value in figures.items():
+            click.echo(f"  {value:8.3f}  {figure.replace('_', ' ')}")
+
+
 def _score_line(name: str, scores: dict[str, Any], key: str, form: str) -> str:
     value = "no score" if scores[key] is None else form.format(scores[key])
     return f"{name}: {value} ({scores['asked']:,} asked, {scores['skipped']:,} skipped)"
@@ -56,19 +90,29 @@ def _score_line(name: str, scores: dict[str, Any], key: str, form: str) -> str:
 @click.argument("model", metavar="DIR")
 @click.option("--analogies", multiple=True, type=_FILE, help="Lines of four words.")
 @click.option("--similarity", multiple=True, type=_FILE, help="Lines of two words and a score.")
+@click.option("--perplexity", multiple=True, type=_FILE, help="Held-out text.")
+@_mix_option
 @_json_flag
 def evaluate(
-    model: str, analogies: tuple[Path, ...], similarity: tuple[Path, ...], as_json: bool
+    model: str,
+    analogies: tuple[Path, ...],
+    similarity: tuple[Path, ...],
+    perplexity: tuple[Path, ...],
+    mix: Mix | None,
+    as_json: bool,
 ) -> None:
-    """Score a model on analogy and similarity files."""
+    """Score a model on analogies, similarities or held-out text."""
     from spark_embed.vectors import evaluation
 
-    if not analogies and not similarity:
-        raise InputError("There is nothing to score. Give --analogies FILE or --similarity FILE.")
-    vectors = spark_embed.load(model)
+    if not (analogies or similarity or perplexity):
+        raise InputError(
+            "There is nothing to score. Give --analogies, --similarity or --perplexity."
+        )
+    vectors = spark_embed.load(model, mix)
     results = {
         "analogies": {str(path): evaluation.analogies(vectors, path) for path in analogies},
         "similarity": {str(path): evaluation.similarity(vectors, path) for path in similarity},
+        "perplexity": {str(p): spark_embed.LanguageModel(model).perplexity(p) for p in perplexity},
     }
     if as_json:
         click.echo(json.dumps(results, ensure_ascii=False))
@@ -80,6 +124,9 @@ def evaluate(
             click.echo(_score_line(f"  {section}", part, "accuracy", "{:.1f}%"))
     for name, scores in results["similarity"].items():
         click.echo(_score_line(name, scores, "spearman", "Spearman {:.3f}"))
+    for name, scores in results["perplexity"].items():
+        form = f"perplexity {{:.1f}}, against {scores['unigram_perplexity']:.1f} for unigrams"
+        click.echo(_score_line(name, scores, "perplexity", form))
 
 
-COMMANDS = [neighbors, contexts, evaluate]
+COMMANDS = [neighbors, contexts, predict, evaluate, diagnose]

@@ -63,6 +63,8 @@ def _command(stage: str, help: str) -> click.Command:
 COMMANDS = [
     _command("train", "Train word vectors on text, or on the output of an earlier stage."),
     _command("tokenize", "Store the vocabulary, and the documents as word ids."),
+    _command("phrases", "Find phrases, and store the documents with the phrases joined."),
+    _command("combine", "Write a model again, with another mix of its two matrices."),
     _command("cooccur", "Count how often words occur near each other."),
     _command("pmi", "Compute pointwise mutual information from text or from stored counts."),
 ]

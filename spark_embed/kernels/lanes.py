@@ -173,23 +173,34 @@ def with_sign(_: Any, a: Any, b: Any) -> Any:
     return _arithmetic(lambda builder, *x: _llvm(builder, "llvm.copysign.v8f32", _VECTOR, *x), a, b)
 
 
+def _minimum(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", y, x), y, x)
+
+
 @intrinsic
 def at_most(_: Any, a: Any, b: Any) -> Any:
     """The smaller of the two; a NaN in `a` stays, so that divergence shows."""
-    return _arithmetic(
-        lambda builder, x, y: builder.select(builder.fcmp_ordered("<", y, x), y, x), a, b
-    )
+    return _arithmetic(_minimum, a, b)
+
+
+def _across_lanes(combine: Callable[..., Any], value: Any) -> tuple[Any, Any]:
+    def emit(builder: Any, lanes: Any) -> Any:
+        for half in (4, 2, 1):
+            order = _MASK([(i + half) % WIDTH for i in range(WIDTH)])
+            lanes = combine(builder, lanes, builder.shuffle_vector(lanes, lanes, order))
+        return builder.extract_element(lanes, _INT(0))
+
+    return _each(emit, types.float32, value)
 
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    def emit(builder: Any, lanes: Any) -> Any:
-        for half in (4, 2, 1):
-            order = _MASK([(i + half) % WIDTH for i in range(WIDTH)])
-            lanes = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes, order))
-        return builder.extract_element(lanes, _INT(0))
+    return _across_lanes(ir.IRBuilder.fadd, value)
 
-    return _each(emit, types.float32, value)
+
+@intrinsic
+def smallest(_: Any, value: Any) -> Any:
+    return _across_lanes(_minimum, value)
 
 
 @intrinsic

@@ -1,11 +1,44 @@
 """A loss says which output rows a centre word meets, and with which signs."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
+from spark_embed.errors import InputError
+from spark_embed.kernels import huffman
 from spark_embed.kernels.hashing import below, draw, happens, thresholds
 from spark_embed.kernels.jit import kernel
 from spark_embed.kernels.lanes import WIDTH
 from spark_embed.kernels.tile import GROUP, LOOKAHEAD, Targets
+from spark_embed.settings import Word2VecSettings
+
+_NO_ANSWERS = np.empty(0, np.int32)
+
+
+class Loss(ABC):
+    # The loss's second derivative in a score, for the merge rule. It is a few times the average in
+    # training, which keeps the rule safe when both matrices move at once.
+    stiffness: float
+
+    @abstractmethod
+    def targets(self, words: np.ndarray, key: np.uint64) -> Targets: ...
+
+    @abstractmethod
+    def visits(self, centres: np.ndarray) -> np.ndarray:
+        """How often a prediction meets each output row, given the distribution of centres."""
+
+    def untrained(self, centres: np.ndarray) -> float:
+        """The loss of a prediction while all scores are zero."""
+        return float(self.visits(centres).sum() * np.log(2))
+
+    def count_visits(self, targets: Targets, visits: np.ndarray) -> None:
+        _count_visits(targets, visits)
+
+    def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Of each word, from one hidden vector's scores with all output rows."""
+        raise InputError(
+            "Negative sampling gives no probabilities. Train with --loss hierarchical or softmax."
+        )
 
 
 def noise_distribution(counts: np.ndarray, exponent: float) -> np.ndarray:
@@ -15,23 +48,97 @@ def noise_distribution(counts: np.ndarray, exponent: float) -> np.ndarray:
     return weights / weights.sum()
 
 
-class NegativeSampling:
+class NegativeSampling(Loss):
     """-log s(h.c) - sum of log s(-h.n) over noise words n, which a window's contexts share."""
+
+    stiffness = 0.4
 
     def __init__(self, counts: np.ndarray, negative: int, exponent: float):
         self._negative, self._noise = negative, noise_distribution(counts, exponent)
         stay, alias = _alias_table(self._noise)
         self._table = np.column_stack([thresholds(stay), alias])
 
+    def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
+        return Targets(*_draw_negatives(words, self._table, self._negative, key), _NO_ANSWERS)
+
     def visits(self, centres: np.ndarray) -> np.ndarray:
-        """How often a prediction meets each output row, given the distribution of centres."""
         return centres + self._negative * self._noise
 
-    def untrained_loss(self, centres: np.ndarray) -> float:
-        return float(self.visits(centres).sum() * np.log(2))
+
+class HierarchicalSoftmax(Loss):
+    """-sum of log s(sign * h.n) over the inner nodes n on the word's path from the root."""
+
+    stiffness = 0.4
+
+    def __init__(self, counts: np.ndarray):
+        self._tree = huffman.build(counts)
 
     def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
-        return Targets(*_draw_negatives(words, self._table, self._negative, key))
+        return Targets(*_paths(words, self._tree), _NO_ANSWERS)
+
+    def visits(self, centres: np.ndarray) -> np.ndarray:
+        return huffman.sums_below(self._tree, centres)
+
+    def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        margins = self._tree.signs * scores[self._tree.parents].astype(float)
+        return huffman.sums_above(self._tree, -np.logaddexp(0, -margins))
+
+
+class Softmax(Loss):
+    """log(sum of exp(h.n) over all words n) - h.c"""
+
+    stiffness = 2.0
+
+    def __init__(self, words: int):
+        self._first = np.array([0, -(-words // GROUP)], np.int32)
+        self._rows = np.zeros((self._first[1] + LOOKAHEAD, WIDTH), np.int32)
+        self._signs = np.zeros(self._rows.shape, np.float32)
+        places = np.divmod(np.arange(words), GROUP)
+        self._rows[places], self._signs[places] = np.arange(words), -1
+
+    def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
+        return Targets(self._first, self._rows, self._signs, words)
+
+    def visits(self, centres: np.ndarray) -> np.ndarray:
+        return centres  # Every row is met, but its curvature follows its probability.
+
+    def untrained(self, centres: np.ndarray) -> float:
+        return float(np.log(len(centres)))
+
+    def count_visits(self, targets: Targets, visits: np.ndarray) -> None:
+        np.maximum(visits + np.bincount(targets.answers, minlength=len(visits)), 1, out=visits)
+
+    def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return scores - np.logaddexp.reduce(scores.astype(float))
+
+
+def loss_for(settings: Word2VecSettings, counts: np.ndarray) -> Loss:
+    if settings.loss == "negative":
+        return NegativeSampling(counts, settings.negative, settings.noise_exponent)
+    return HierarchicalSoftmax(counts) if settings.loss == "hierarchical" else Softmax(len(counts))
+
+
+@kernel
+def _count_visits(targets: Targets, visits: np.ndarray) -> None:
+    for g in range(targets.first[-1]):
+        for lane in range(GROUP):
+            visits[np.uint32(targets.rows[g, lane])] += targets.signs[g, lane] != 0
+
+
+@kernel
+def _paths(words: np.ndarray, tree: huffman.Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, leaves = np.zeros(len(words) + 1, np.int32), len(tree.parents) // 2 + 1
+    for i in range(len(words)):
+        first[i + 1] = first[i] + (tree.depths[words[i]] + GROUP - 1) // GROUP
+    rows = np.zeros((first[-1] + LOOKAHEAD, WIDTH), np.int32)
+    signs = np.zeros(rows.shape, np.float32)
+    for i in range(len(words)):
+        node, g, lane = np.int64(words[i]), np.int64(first[i]), 0
+        for _ in range(tree.depths[node]):
+            rows[g, lane], signs[g, lane] = tree.parents[node], tree.signs[node]
+            g, lane = (g, lane + 1) if lane + 1 < GROUP else (g + 1, 0)
+            node = leaves + tree.parents[node]
+    return first, rows, signs
 
 
 @kernel

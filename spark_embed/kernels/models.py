@@ -1,14 +1,88 @@
 """A model says how hidden vectors are made from a window, and takes their gradients back."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from spark_embed.kernels.jit import kernel
-from spark_embed.kernels.tile import MAX_HIDDEN, Targets, address, step
+from spark_embed.kernels.lanes import STEP, add_to, aligned_zeros, load, opaque, splat, store
+from spark_embed.kernels.tile import MAX_HIDDEN, Targets, address, new_scratch, step
 from spark_embed.kernels.windows import Windows
+
+INPUT, OUTPUT, DENSE = range(3)  # the matrices of a model, in order
+Matrices = list[np.ndarray]
+
+
+class Model(ABC):
+    @abstractmethod
+    def descend(
+        self, windows: Windows, targets: Targets, matrices: Matrices, rate: float
+    ) -> tuple[float, int]:
+        """Update the matrices in place. Returns the summed loss and the number of predictions."""
+
+    @abstractmethod
+    def hidden(self, matrices: Matrices, context: np.ndarray) -> np.ndarray:
+        """The hidden vectors of one context, as rows."""
+
+    def curvatures(self, matrices: Matrices, shares: np.ndarray, outputs: np.ndarray) -> Matrices:
+        """For each matrix, the Hessian that one visit adds to a row, up to the loss's stiffness.
+
+        `shares` is the distribution of words, and `outputs` the Hessian of a hidden vector.
+        """
+        return [outputs, gram(matrices[INPUT], shares)]
+
+
+def gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sum of weight * x x^T over the rows x."""
+    total, roots = np.zeros((matrix.shape[1],) * 2), np.sqrt(weights).astype(np.float32)
+    for start in range(0, len(matrix), 4096):
+        weighted = matrix[start : start + 4096] * roots[start : start + 4096, None]
+        total += weighted.T @ weighted
+    return total
+
+
+class SkipGram(Model):
+    """Each context word's row is a hidden vector of its own."""
+
+    def descend(
+        self, windows: Windows, targets: Targets, matrices: Matrices, rate: float
+    ) -> tuple[float, int]:
+        return _skipgram(windows, targets, *matrices, rate, new_scratch(targets))
+
+    def hidden(self, matrices: Matrices, context: np.ndarray) -> np.ndarray:
+        return matrices[INPUT][context]
+
+
+class Cbow(Model):
+    """The hidden vector is the mean or the sum of the context words' rows.
+
+    Each row gets the hidden vector's whole step. For the mean, that is the gradient times the
+    number of contexts, as in word2vec.c: otherwise the inputs would learn far too slowly.
+    """
+
+    def __init__(self, mean: bool, window: int):
+        self._mean, self._contexts = mean, window + 1
+
+    def descend(
+        self, windows: Windows, targets: Targets, matrices: Matrices, rate: float
+    ) -> tuple[float, int]:
+        vectors = aligned_zeros(2, matrices[INPUT].shape[1])  # the hidden one, before and after
+        return _cbow(windows, targets, *matrices, rate, new_scratch(targets), vectors, self._mean)
+
+    def hidden(self, matrices: Matrices, context: np.ndarray) -> np.ndarray:
+        return matrices[INPUT][context].sum(axis=0)[None] / (len(context) if self._mean else 1)
+
+    def curvatures(self, matrices: Matrices, shares: np.ndarray, outputs: np.ndarray) -> Matrices:
+        inputs, rows = super().curvatures(matrices, shares, outputs)
+        # Averaging keeps what all rows share, and shrinks what sets them apart.
+        mean = shares.astype(np.float32) @ matrices[INPUT]
+        hidden = rows / self._contexts + np.outer(mean, mean)
+        size = 1 if self._mean else self._contexts
+        return [size * inputs, size**2 * hidden]
 
 
 @kernel
-def skipgram(
+def _skipgram(
     windows: Windows,
     targets: Targets,
     inputs: np.ndarray,
@@ -16,7 +90,6 @@ def skipgram(
     rate: float,
     scratch: np.ndarray,
 ) -> tuple[float, int]:
-    """Each context word's row is a hidden vector. Returns the loss and the predictions made."""
     words, hidden = windows.words, np.empty(MAX_HIDDEN, np.int64)
     loss, predictions = 0.0, 0
     for i in range(len(windows.centres)):
@@ -28,4 +101,45 @@ def skipgram(
                 hidden[j] = address(inputs, words[start + j + (start + j >= centre)])
             loss += step(hidden, count, outputs, targets, i, rate, scratch, upcoming)
             predictions += count
+    return loss, predictions
+
+
+@kernel
+def _cbow(
+    windows: Windows,
+    targets: Targets,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    rate: float,
+    scratch: np.ndarray,
+    vectors: np.ndarray,
+    mean: bool,
+) -> tuple[float, int]:
+    words, size = windows.words, inputs.strides[0]
+    rows = np.empty(len(words), np.int64)
+    before, hidden = address(vectors, 0), np.full(1, address(vectors, 1), np.int64)
+    loss, predictions = 0.0, 0
+    for i in range(len(windows.centres)):
+        centre, low, count = (
+            windows.centres[i],
+            windows.low[i],
+            windows.high[i] - windows.low[i] - 1,
+        )
+        if count == 0:
+            continue
+        for j in range(count):
+            rows[j] = address(inputs, words[low + j + (low + j >= centre)])
+        for k in range(0, size, STEP):
+            total, j = splat(0.0), 0
+            while j < count:
+                total, j = total + load(rows[np.uint64(j)], k), opaque(j + 1)
+            store((before, hidden[0]), k, total * (1 / count if mean else 1.0))
+        upcoming = address(inputs, words[min(centre + 8, len(words) - 1)])
+        loss += step(hidden, 1, outputs, targets, i, rate, scratch, upcoming)
+        for k in range(0, size, STEP):
+            change, j = load(hidden[0], k) - load(before, k), 0
+            while j < count:
+                add_to(rows[np.uint64(j)], k, change)
+                j = opaque(j + 1)
+        predictions += 1
     return loss, predictions

@@ -1,23 +1,27 @@
 """A sampler, a model and a loss put together: one pass of gradient descent over some text."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from spark_embed.errors import InputError
 from spark_embed.kernels.chunks import Chunks
 from spark_embed.kernels.hashing import salt, uniform_rows
 from spark_embed.kernels.jit import kernel
-from spark_embed.kernels.losses import NegativeSampling
-from spark_embed.kernels.models import skipgram
-from spark_embed.kernels.tile import GROUP, Targets, new_scratch
+from spark_embed.kernels.losses import loss_for
+from spark_embed.kernels.models import DENSE, INPUT, OUTPUT, Cbow, Matrices, Model, SkipGram, gram
+from spark_embed.kernels.nplm import Nplm
 from spark_embed.kernels.windows import Sampler, keep_probabilities
-from spark_embed.settings import Word2VecSettings
+from spark_embed.settings import MAX_SOFTMAX_WORDS, CbowSettings, NplmSettings, Word2VecSettings
 
-INPUT, OUTPUT = 0, 1
 BATCH_TARGETS = 32_000  # A batch's targets stay in the cache, and share one learning rate.
-# The sigmoid's slope averages about 0.1 in training. Four times that is safe when both
-# matrices move at once; from 0.25 to 0.6 the scores are the same.
-STIFFNESS = 0.4
+
+
+class Shape(NamedTuple):
+    name: str
+    rows: int
+    dim: int
 
 
 @dataclass
@@ -30,72 +34,83 @@ class Effort:
     tokens: int = 0
 
 
-def matrix_shapes(settings: Word2VecSettings, words: int) -> list[tuple[int, int]]:
-    return [(words, settings.dim)] * 2
+def matrix_shapes(settings: Word2VecSettings, words: int) -> list[Shape]:
+    if settings.loss == "softmax" and words > MAX_SOFTMAX_WORDS:
+        raise InputError(
+            f"--loss softmax takes up to {MAX_SOFTMAX_WORDS:,} words, and there are {words:,}. "
+            f"Set --max-vocab {MAX_SOFTMAX_WORDS}, or use --loss hierarchical."
+        )
+    inputs, rows = Shape("word", words, settings.dim), words - (settings.loss == "hierarchical")
+    if isinstance(settings, NplmSettings):
+        dense = Shape("hidden", settings.hidden, settings.window * settings.dim + 1)
+        return [inputs, Shape("output", rows, settings.hidden + 1), dense]
+    return [inputs, Shape("context" if settings.has_contexts else "output", rows, settings.dim)]
 
 
-def initial_rows(settings: Word2VecSettings, side: int, ids: np.ndarray) -> np.ndarray:
+def initial_rows(seed: int, side: int, ids: np.ndarray, dim: int) -> np.ndarray:
     if side == OUTPUT:
-        return np.zeros((len(ids), settings.dim), np.float32)
+        return np.zeros((len(ids), dim), np.float32)
+    if side == DENSE:
+        return uniform_rows(salt(seed, "dense"), ids, dim) * np.float32((3 / dim) ** 0.5)
     # Twenty times word2vec.c's range: training leaves the saddle at zero sooner.
-    reach = np.float32(10 / max(settings.dim, 20))
-    return uniform_rows(salt(settings.seed, "start"), ids, settings.dim) * reach
+    return uniform_rows(salt(seed, "start"), ids, dim) * np.float32(10 / max(dim, 20))
+
+
+def _model_for(settings: Word2VecSettings) -> Model:
+    if isinstance(settings, NplmSettings):
+        return Nplm(settings.window, settings.dim)
+    if isinstance(settings, CbowSettings):
+        return Cbow(settings.contexts == "mean", settings.window)
+    return SkipGram()
 
 
 class Network:
     def __init__(self, settings: Word2VecSettings, counts: np.ndarray):
         self.shapes = matrix_shapes(settings, len(counts))
-        reach, shrink = settings.window, settings.weighting == "linear"
-        self._sampler = Sampler(counts, settings.sample, reach, reach, shrink)
-        self._loss = NegativeSampling(counts, settings.negative, settings.noise_exponent)
+        self.model, self.loss = _model_for(settings), loss_for(settings, counts)
+        both = not isinstance(settings, NplmSettings)
+        reach, shrink = settings.window, both and settings.weighting == "linear"
+        self.sampler = Sampler(counts, settings.sample, reach, reach * both, shrink)
         kept = counts * keep_probabilities(counts, settings.sample)
-        centres = kept / kept.sum()
-        self._shares = centres, self._loss.visits(centres)
-        self.untrained_loss = self._loss.untrained_loss(centres)
+        self.shares = kept / kept.sum()  # of the words, after subsampling
+        self._output_shares = self.loss.visits(self.shares)
+        self._batch = int(BATCH_TARGETS / max(self._output_shares.sum(), 6)) + 1
+        self.untrained_loss = self.loss.untrained(self.shares)
 
     def train(
         self,
-        matrices: list[np.ndarray],
+        matrices: Matrices,
         visits: list[np.ndarray],
         chunks: Chunks,
         rates: tuple[float, float],
         effort: Effort,
     ) -> None:
         """One pass in place, as the rate falls from rates[0] to rates[1]."""
-        scratch, done = new_scratch(), 0
-        for batch in chunks.batches(int(BATCH_TARGETS / self._shares[OUTPUT].sum()) + 1):
+        done = 0
+        for batch in chunks.batches(self._batch):
             rate = rates[0] + (rates[1] - rates[0]) * (done + len(batch.ids) / 2) / len(chunks.ids)
-            windows = self._sampler(batch)
-            targets = self._loss.targets(windows.words[windows.centres], ~batch.keys[0])
-            loss, predictions = skipgram(windows, targets, *matrices, rate, scratch)
-            _count_visits(windows.words, targets, *visits)
+            windows = self.sampler(batch)
+            targets = self.loss.targets(windows.words[windows.centres], ~batch.keys[0])
+            loss, predictions = self.model.descend(windows, targets, matrices, rate)
+            _count_words(windows.words, visits[INPUT])
+            self.loss.count_visits(targets, visits[OUTPUT])
+            for dense in visits[DENSE:]:
+                dense += predictions
             effort.loss += loss
             effort.predictions += predictions
             effort.centres += len(windows.centres)
             done += len(batch.ids)
         effort.tokens += int(np.count_nonzero(chunks.ids >= 0))
 
-    def curvatures(self, matrices: list[np.ndarray]) -> list[np.ndarray]:
+    def curvatures(self, matrices: Matrices) -> Matrices:
         """For each matrix, the Hessian that one prediction adds to a row in it, on average."""
-        inputs, outputs = map(_gram, matrices, self._shares)
-        return [STIFFNESS * outputs, STIFFNESS * inputs]
-
-
-def _gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The sum of weight * x x^T over the rows x."""
-    gram, roots = np.zeros((matrix.shape[1],) * 2), np.sqrt(weights).astype(np.float32)
-    for start in range(0, len(matrix), 4096):
-        weighted = matrix[start : start + 4096] * roots[start : start + 4096, None]
-        gram += weighted.T @ weighted
-    return gram
+        outputs = self.loss.stiffness * gram(matrices[OUTPUT], self._output_shares)
+        curvatures = self.model.curvatures(matrices, self.shares, outputs)
+        curvatures[OUTPUT] *= self.loss.stiffness
+        return curvatures
 
 
 @kernel
-def _count_visits(
-    words: np.ndarray, targets: Targets, inputs: np.ndarray, outputs: np.ndarray
-) -> None:
+def _count_words(words: np.ndarray, visits: np.ndarray) -> None:
     for word in words:
-        inputs[np.uint32(word)] += 1
-    for g in range(targets.first[-1]):
-        for lane in range(GROUP):
-            outputs[np.uint32(targets.rows[g, lane])] += targets.signs[g, lane] != 0
+        visits[np.uint32(word)] += 1

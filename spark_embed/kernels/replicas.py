@@ -14,9 +14,9 @@ from spark_embed.kernels.network import Effort, Network
 class Replicas:
     def __init__(self, network: Network, unit: float):
         self._network, self._unit = network, unit
-        self._start = [aligned_zeros(*shape) for shape in network.shapes]
-        self._working = [aligned_zeros(*shape) for shape in network.shapes]
-        self._visits = [np.zeros(rows, np.int32) for rows, _ in network.shapes]
+        self._start = [aligned_zeros(rows, dim) for _, rows, dim in network.shapes]
+        self._working = [aligned_zeros(rows, dim) for _, rows, dim in network.shapes]
+        self._visits = [np.zeros(rows, np.int32) for _, rows, _ in network.shapes]
         self.changes = [Changes.zeros(*matrix.shape) for matrix in self._start]
         self.curvatures: list[np.ndarray] = []
 
@@ -26,10 +26,10 @@ class Replicas:
     def run(self, shards: Iterable[tuple[Chunks, tuple[float, float]]], leads: bool) -> Effort:
         """Train one replica and add up its changes. The leading one also measures curvature."""
         effort = Effort()
-        for chunks, rates in shards:
-            self._network.train(self._working, self._visits, chunks, rates, effort)
-        if leads:
-            with np.errstate(all="ignore"):  # Divergence is reported below.
+        with np.errstate(all="ignore"):  # Divergence is reported below.
+            for chunks, rates in shards:
+                self._network.train(self._working, self._visits, chunks, rates, effort)
+            if leads:
                 self.curvatures = self._network.curvatures(self._working)
         weight = max(round(effort.predictions / max(effort.centres, 1)), 1)
         sides = zip(self._working, self._start, self._visits, self.changes, strict=True)

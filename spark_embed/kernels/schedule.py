@@ -41,16 +41,17 @@ class Schedule:
         return self.rate(current.start + span * turn), self.rate(current.start + span * (turn + 1))
 
 
-def automatic_rounds(trained_tokens: int, replicas: int) -> int:
+def automatic_rounds(settings: Word2VecSettings, tokens: int, replicas: int) -> int:
     """Replicas drift apart with their number, and with the tokens between two merges."""
-    return round(
-        min(max(5, 4 * math.log2(replicas)), 25) * max(1, math.sqrt(trained_tokens / 100e6))
-    )
+    rounds = min(max(5, 4 * math.log2(replicas)), 25)
+    if settings.method == "cbow" and replicas > 1:
+        rounds *= 2  # Its vectors move further for each token.
+    return round(rounds * max(1, math.sqrt(tokens * settings.epochs / 100e6)))
 
 
 def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
     replicas = settings.partitions or max(1, min(cores, tokens // REPLICA_TOKENS))
-    rounds = settings.rounds or automatic_rounds(tokens * settings.epochs, replicas)
+    rounds = settings.rounds or automatic_rounds(settings, tokens, replicas)
     step = math.ceil(rounds / settings.epochs)
     turns = step * math.ceil(tokens / (replicas * SHARD_TOKENS * step))  # of a replica in an epoch
     shards = replicas * turns
@@ -63,5 +64,5 @@ def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
         shards,
         Round(0, bounds[0], 1) if bounds[0] else None,
         tuple(Round(a, b, replicas) for a, b in pairwise(bounds)),
-        settings.learning_rate,
+        settings.first_rate,
     )

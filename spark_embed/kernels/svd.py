@@ -4,29 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_embed.kernels.jit import kernel
-from spark_embed.kernels.lanes import CACHE_LINE, STEP, fma, load, opaque, prefetch, store
-from spark_embed.kernels.tile import address
-
 # Products are summed in float32; a singular value this far below the first is rounding noise.
 NOISE = 2e-6
-
-
-@kernel
-def add_product(
-    out: np.ndarray, targets: np.ndarray, sources: np.ndarray, values: np.ndarray, dense: np.ndarray
-) -> None:
-    """out[target] += value * dense[source] for each cell. Rows are padded to whole vectors."""
-    size, last = out.strides[0], len(values) - 1
-    for i in range(len(values)):
-        target, source = address(out, targets[i]), address(dense, sources[i])
-        soon = min(i + 6, last)
-        ahead, value, k = (address(out, targets[soon]), address(dense, sources[soon])), values[i], 0
-        while k < size:
-            if k % CACHE_LINE == 0:
-                prefetch(ahead, k)
-            store(target, k, fma(value, load(source, k), load(target, k)))
-            k = opaque(k + STEP)
 
 
 class Spectrum(NamedTuple):

@@ -21,6 +21,7 @@ from spark_embed.kernels.lanes import (
     load_one,
     opaque,
     prefetch,
+    smallest,
     splat,
     store,
     total,
@@ -39,6 +40,9 @@ class Targets(NamedTuple):
     first: np.ndarray  # int32
     rows: np.ndarray  # int32 (groups + LOOKAHEAD, WIDTH); only GROUP lanes are used
     signs: np.ndarray  # float32, alike: 1 raises the score, -1 lowers it, 0 is an unused lane
+    # Empty, unless the rows compete in a softmax. Then every centre meets the groups from first[0]
+    # to first[1], and this is the right row for each.
+    answers: np.ndarray
 
 
 @inline
@@ -106,6 +110,42 @@ def _logistic_errors(tile: int, count: int, signs: Any, rate: float) -> float:
 
 
 @inline
+def _softmax_errors(
+    hidden: np.ndarray,
+    count: int,
+    outputs: np.ndarray,
+    targets: Targets,
+    scratch: np.ndarray,
+    answer: int,
+    rate: float,
+) -> float:
+    """Fill tile g of the scratch with rate * (one-hot - softmax) for group g; sum -log p."""
+    groups, stride, loss = targets.first[1], MAX_HIDDEN * STEP, 0.0
+    for g in range(groups):
+        group = _group(outputs, targets.rows, g)
+        _score(hidden, count, group, outputs.strides[0], address(scratch, g * MAX_HIDDEN))
+    for j in range(count):
+        row, right = address(scratch, j), (answer // GROUP * MAX_HIDDEN + j, answer % GROUP)
+        lowest, sums = splat(np.inf), splat(0.0)
+        for g in range(groups):  # Unused lanes get a score that can never be the best.
+            unused = load(address(targets.signs, g), 0) + 1.0
+            negated = fma(unused, 1e30, 0.0 - load(row, g * stride))
+            lowest = at_most(negated, lowest)
+            store(row, g * stride, negated)
+        offset = smallest(lowest)
+        loss += scratch[right] - offset
+        for g in range(groups):
+            weights = exp_minus(load(row, g * stride) - offset) * load(address(targets.signs, g), 0)
+            sums = sums - weights
+            store(row, g * stride, weights)
+        for g in range(groups):
+            store(row, g * stride, load(row, g * stride) * (rate / total(sums)))
+        scratch[right] += rate
+        loss += np.log(total(sums))
+    return loss
+
+
+@inline
 def _exchange(error: Any, hidden: Any, output: Any, new_hidden: Any, change: Any) -> Any:
     return fma(error, output, new_hidden), fma(error, hidden, change)
 
@@ -151,14 +191,26 @@ def step(
     Returns the summed loss.
     """
     size, tile, loss = outputs.strides[0], address(scratch, 0), 0.0
+    competing = len(targets.answers) > 0
+    if competing:
+        loss = _softmax_errors(
+            hidden, count, outputs, targets, scratch, targets.answers[centre], rate
+        )
+        centre = 0
     for g in range(targets.first[centre], targets.first[centre + 1]):
         group = _group(outputs, targets.rows, g)
-        _score(hidden, count, group, size, tile)
-        loss += _logistic_errors(tile, count, load(address(targets.signs, g), 0), rate)
+        if competing:
+            tile = address(scratch, g * MAX_HIDDEN)
+        else:
+            _score(hidden, count, group, size, tile)
+            loss += _logistic_errors(tile, count, load(address(targets.signs, g), 0), rate)
         ahead = _group(outputs, targets.rows, g + LOOKAHEAD) + (upcoming,)  # noqa: RUF005
         _update(hidden, count, group, size, tile, ahead)
     return loss
 
 
-def new_scratch() -> np.ndarray:
-    return np.zeros((MAX_HIDDEN, WIDTH), np.float32)
+def new_scratch(targets: Targets) -> np.ndarray:
+    """Room for one tile, or for one a group if they compete."""
+    return np.empty(
+        (MAX_HIDDEN * (targets.first[1] if len(targets.answers) else 1), WIDTH), np.float32
+    )

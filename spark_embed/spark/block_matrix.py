@@ -21,7 +21,7 @@ from spark_embed.spark.blocks import ROWS, RowBlocks
 from spark_embed.spark.packets import Packet, tally
 from spark_embed.spark.routing import route
 from spark_embed.spark.store import Output
-from spark_embed.spark.vocabulary import Vocabulary, by_group, load_vocabulary, save_vocabularies
+from spark_embed.spark.vocabulary import Vocabulary, by_group, load_vocabularies, save_vocabularies
 from spark_embed.spark.workspace import Batches, Settled, Workspace
 
 TILE, CELLS = ROWS + 1, ROWS + 2
@@ -163,9 +163,7 @@ def save(space: Workspace, matrix: BlockMatrix, name: str, value: str, kind: str
 
 def load(space: Workspace, output: Output, name: str, partitions: int | None) -> BlockMatrix:
     with space.stopwatch.stage("read"):
-        words = contexts = load_vocabulary(space, output)
-        if "contexts" in output.manifest["tables"]:
-            contexts = load_vocabulary(space, output, "contexts")
+        words, contexts = load_vocabularies(space, output)
         grid = Grid.plan(space, words, contexts, partitions, output.manifest["counts"]["cells"])
 
         def split(batch: pa.RecordBatch) -> Iterator[Packet]:

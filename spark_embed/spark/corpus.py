@@ -1,7 +1,7 @@
 """A corpus of word ids: made from documents, stored by `tokenize`, or read back from there."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from spark_embed.kernels.chunks import Chunks, cut
 from spark_embed.kernels.hashing import salt
 from spark_embed.settings import TextSettings, WindowSettings
-from spark_embed.spark import parquet
+from spark_embed.spark import parquet, phrases
 from spark_embed.spark.packets import Packet, tally
 from spark_embed.spark.pieces import COUNTS, PIECE, tokenize
 from spark_embed.spark.readers import Documents
@@ -19,7 +19,7 @@ from spark_embed.spark.store import Output
 from spark_embed.spark.vocabulary import (
     Vocabulary,
     build_vocabulary,
-    load_vocabulary,
+    load_vocabularies,
     save_vocabularies,
 )
 from spark_embed.spark.workspace import Batches, Workspace, task_number
@@ -42,8 +42,14 @@ class Corpus:
 def from_documents(space: Workspace, documents: Documents, settings: TextSettings) -> Corpus:
     with space.stopwatch.stage("tokenize"):
         pieces = tokenize(space, documents, settings)
+    joined = None
+    if settings.phrases:
+        with space.stopwatch.stage("phrases"):
+            pieces, joined = phrases.learn(space, pieces, settings)
+        space.counts["phrases"] = len(joined)
     with space.stopwatch.stage("count words"):
-        vocabulary = space.broadcast(build_vocabulary(space, pieces.packets.only(COUNTS), settings))
+        words = build_vocabulary(space, pieces.packets.only(COUNTS), settings)
+        vocabulary = space.broadcast(replace(words, phrases=joined))
     numbering = space.broadcast(pieces.numbering)
 
     def encode(piece: Packet) -> Encoded:
@@ -84,4 +90,4 @@ def load(space: Workspace, output: Output) -> Corpus:
     with space.stopwatch.stage("read"), space.small_rows():
         pieces = space.settle(parquet.load(space, output, "tokens", pack))
         output.expect("documents", pieces.total(COUNTS))
-        return Corpus(pieces.only(PIECE), load_vocabulary(space, output), encode)
+        return Corpus(pieces.only(PIECE), load_vocabularies(space, output)[0], encode)

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import Broadcast
 from pyspark.sql import DataFrame
 
@@ -15,8 +16,10 @@ from spark_embed.settings import ModelSettings
 from spark_embed.spark import parquet
 from spark_embed.spark.packets import Packet, tally
 from spark_embed.spark.routing import route
-from spark_embed.spark.vocabulary import Vocabulary, by_group, save_vocabularies
+from spark_embed.spark.store import Output
+from spark_embed.spark.vocabulary import Vocabulary, by_group, load_vocabularies, save_vocabularies
 from spark_embed.spark.workspace import Batches, Workspace
+from spark_embed.vectors.folder import as_matrix
 from spark_embed.vectors.mixing import final_vectors
 
 FILE_BYTES = 64 << 20
@@ -26,7 +29,6 @@ MATRICES = (
     "word_bias",
     "context_bias",
     "singular_values",
-    "node",
     "output",
     "hidden",
 )
@@ -96,3 +98,22 @@ def save_model(
             space, "vectors", "word string, count long, vector array<float>", ordered, vectors
         )
         save_vocabularies(space, vocabulary, contexts)
+
+
+def recombine(space: Workspace, model: Output, settings: ModelSettings) -> None:
+    """Write a stored model again, with another mix of its matrices as `vectors`."""
+
+    def pack(batch: pa.RecordBatch) -> Iterator[Packet]:
+        for name in batch["matrix"].unique().to_pylist():
+            part = batch.filter(pc.equal(batch["matrix"], name))
+            rows = as_matrix(pa.chunked_array([part["vector"]]))
+            yield Packet(_ROWS, 0, MATRICES.index(name), [part["id"], rows])
+
+    def named(block: Packet) -> list[NamedRows]:
+        return [(MATRICES[block.part], block.arrays[0].astype(np.int64), block.arrays[1])]
+
+    with space.small_rows():
+        blocks = space.settle(parquet.load(space, model, "parameters", pack))
+    words, contexts = load_vocabularies(space, model)
+    save_model(space, words, blocks.frame, named, settings, contexts)
+    model.expect("vectors", space.counts["vectors"])

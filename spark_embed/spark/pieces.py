@@ -14,7 +14,8 @@ from spark_embed.spark.packets import Packet
 from spark_embed.spark.readers import Documents, source_name
 from spark_embed.spark.vocabulary import count_packets
 from spark_embed.spark.workspace import Batches, Settled, Workspace, task_number
-from spark_embed.text.tokenizer import Tokenized, Tokenizer
+from spark_embed.text.phrases import Tokenized
+from spark_embed.text.tokenizer import Tokenizer
 
 PIECE, RUNS, COUNTS = range(3)
 PIECE_BYTES = 16 << 20

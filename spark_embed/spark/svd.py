@@ -14,7 +14,8 @@ from pyspark.sql import DataFrame
 from spark_embed.errors import InputError
 from spark_embed.kernels.hashing import salt, uniform_rows
 from spark_embed.kernels.lanes import aligned_zeros, padded
-from spark_embed.kernels.svd import Spectrum, add_product, remaining_error
+from spark_embed.kernels.sparse import add_product
+from spark_embed.kernels.svd import Spectrum, remaining_error
 from spark_embed.progress import log
 from spark_embed.settings import SvdSettings
 from spark_embed.spark.block_matrix import CONTEXT, TILE, WORD, BlockMatrix, Grid

@@ -2,12 +2,12 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import Broadcast
 from pyspark.sql import DataFrame
 
@@ -17,6 +17,8 @@ from spark_embed.spark import parquet
 from spark_embed.spark.packets import Packet
 from spark_embed.spark.store import Output
 from spark_embed.spark.workspace import Batches, Workspace
+from spark_embed.text import phrases
+from spark_embed.text.phrases import lookup
 
 _PENDING_ROWS = 4_000_000
 
@@ -27,13 +29,14 @@ class Vocabulary:
 
     words: pa.StringArray
     counts: np.ndarray  # int64
+    phrases: pa.Table | None = None  # how new text is joined into these words
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def ids(self, words: pa.Array) -> np.ndarray:
         """-1 for an unknown word."""
-        return np.asarray(pc.index_in(words, self.words).fill_null(-1))
+        return lookup(words, self.words)
 
 
 def by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -121,15 +124,37 @@ def save_vocabularies(
     parquet.save(space, "vocabulary", schema, space.one_task(), partial(rows, words))
     if contexts is not None and contexts is not words:
         parquet.save(space, "contexts", schema, space.one_task(), partial(rows, contexts))
+    if words.value.phrases is not None:
+        parquet.save(
+            space, "phrases", phrases.SCHEMA, space.one_task(), partial(_phrase_rows, words)
+        )
 
 
-def load_vocabulary(
-    space: Workspace, output: Output, name: str = "vocabulary"
-) -> Broadcast[Vocabulary]:
-    def pack(batch: pa.RecordBatch) -> list[Packet]:
-        return [Packet(0, 0, 0, (batch["word"], batch["count"]))]
+def _phrase_rows(words: Broadcast[Vocabulary], _: object) -> Batches:
+    assert words.value.phrases is not None
+    return iter(words.value.phrases.to_batches(100_000))
 
-    with space.small_rows():
-        parts = space.collect(parquet.load(space, output, name, pack))
-    output.expect(name, sum(len(part.arrays[0]) for part in parts))
-    return space.broadcast(_top(map(_table, parts)))
+
+def load_vocabularies(
+    space: Workspace, output: Output
+) -> tuple[Broadcast[Vocabulary], Broadcast[Vocabulary]]:
+    """Of the words and of the contexts; as a rule, one broadcast twice."""
+
+    def collected(name: str) -> pa.Table | None:
+        with space.small_rows():
+            frame = parquet.load(space, output, name, lambda b: [Packet(0, 0, 0, b.columns)])
+            tables = [
+                pa.table(list(part.arrays), output[name].columns) for part in space.collect(frame)
+            ]
+        output.expect(name, sum(map(len, tables)))
+        return pa.concat_tables(tables) if tables else None
+
+    def vocabulary(name: str) -> Vocabulary:
+        table: Any = collected(name)
+        return _top([table.rename_columns({"word": "key"})])
+
+    stored, found = output.manifest["tables"], vocabulary("vocabulary")
+    words = space.broadcast(
+        replace(found, phrases=collected("phrases")) if "phrases" in stored else found
+    )
+    return words, space.broadcast(vocabulary("contexts")) if "contexts" in stored else words

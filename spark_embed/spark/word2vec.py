@@ -7,7 +7,8 @@ import numpy as np
 from spark_embed.errors import diverged, no_pairs
 from spark_embed.kernels import schedule
 from spark_embed.kernels.lanes import padded
-from spark_embed.kernels.network import INPUT, initial_rows, matrix_shapes
+from spark_embed.kernels.models import INPUT
+from spark_embed.kernels.network import initial_rows, matrix_shapes
 from spark_embed.progress import Meter
 from spark_embed.settings import Word2VecSettings
 from spark_embed.spark import shards
@@ -22,29 +23,32 @@ from spark_embed.spark.workspace import Workspace
 def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
     counts = corpus.vocabulary.value.counts
     plan = schedule.plan(settings, int(counts.sum()), space.cores)
-    space.chosen.update(partitions=plan.replicas, rounds=len(plan.rounds))
+    space.chosen.update(
+        partitions=plan.replicas, rounds=len(plan.rounds), learning_rate=plan.first_rate
+    )
     shapes = matrix_shapes(settings, len(counts))
-    names = "word", "context"
-    layouts = [RowBlocks.sized(*shape) for shape in shapes]
+    layouts = [RowBlocks.sized(rows, dim) for _, rows, dim in shapes]
 
     def initial(block: int) -> Iterator[Packet]:
-        for side, (layout, (_, dim)) in enumerate(zip(layouts, shapes, strict=True)):
+        for side, (layout, (_, _, dim)) in enumerate(zip(layouts, shapes, strict=True)):
             if block < layout.count:
-                rows = initial_rows(settings, side, layout.ids(block))
+                rows = initial_rows(settings.seed, side, layout.ids(block), dim)
                 yield Packet(ROWS, block, side, [np.pad(rows, [(0, 0), (0, padded(dim) - dim)])])
 
     def finished(block: Packet) -> Iterator[NamedRows]:
         side, ids = block.part, layouts[block.part].ids(block.group)
-        rows = block.arrays[0][:, : shapes[side][1]]
+        rows = block.arrays[0][:, : shapes[side].dim]
         if side == INPUT:
-            trained = (rows != initial_rows(settings, side, ids)).any(axis=1, keepdims=True)
+            trained = (rows != initial_rows(settings.seed, side, ids, settings.dim)).any(
+                axis=1, keepdims=True
+            )
             rows = np.where(trained, rows, 0)
-        yield names[side], ids, rows
+        yield shapes[side].name, ids, rows
 
     with space.stopwatch.stage("encode"):
         text = shards.deal(space, corpus, plan.shards, settings)
     with space.stopwatch.stage("train"):
-        model = space.settle(space.generate(layouts[INPUT].count, initial))
+        model = space.settle(space.generate(max(layout.count for layout in layouts), initial))
         meter, losses = Meter(int(counts.sum()) * settings.epochs, "tokens"), []
         shared_counts = space.broadcast(counts)
         for number, current in enumerate([plan.warm_start, *plan.rounds]):

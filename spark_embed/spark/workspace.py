@@ -94,7 +94,7 @@ class Workspace:
         # What the steps have to say for the manifest.
         self.tables: dict[str, str] = {}
         self.counts: dict[str, int] = {}
-        self.chosen: dict[str, int] = {}  # values of the settings that were left automatic
+        self.chosen: dict[str, float] = {}  # values of the settings that were left automatic
         self.inputs: list[dict[str, Any]] = []
         self.results: dict[str, Any] = {}
         shared = self.spark.conf.get("spark.embed.sharedDisk", str(is_local(context.master)))

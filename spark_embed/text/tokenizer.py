@@ -6,7 +6,7 @@ speed. The Unicode rules then apply to each piece; in bulk, to each distinct pie
 
 import string
 import unicodedata
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import regex
 
 from spark_embed.settings import TextSettings
+from spark_embed.text.phrases import Joiner, Tokenized
 
 # Scripts written without spaces give one token a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -38,23 +39,37 @@ def _byte_table(separators: bytes, lower: bool) -> bytes:
     return table.lower() if lower else table
 
 
-class Tokenized(NamedTuple):
-    """Documents as indices into their own list of distinct words."""
-
-    words: pa.Array
-    ids: np.ndarray  # int32
-    lengths: np.ndarray  # int32, tokens in each document
-
-
 class Tokenizer:
-    def __init__(self, settings: TextSettings):
+    def __init__(self, settings: TextSettings, phrases: pa.Table | None = None):
         self._plain = settings.tokenizer == "whitespace"
         separators = b"" if self._plain else _CONTROLS + _PUNCTUATION
         self._table = _byte_table(separators, lower=not self._plain)
+        self.connectors = sorted(set(self.split(settings.connectors.replace(",", " "))))
+        self._phrases = phrases
 
-    def __call__(self, text: str) -> list[str]:
+    def split(self, text: str) -> list[str]:
+        """The tokens, before any phrase is joined."""
         pieces = text.encode(errors="replace").translate(self._table).split()
         return [token for piece in pieces for token in self._refine(piece.decode())]
+
+    def __call__(self, text: str) -> list[str]:
+        if self._phrases is None:
+            return self.split(text)  # the same tokens, without Arrow's start-up
+        words, ids, _ = self.encode_texts([text])
+        return list(words.take(ids).to_pylist())
+
+    @cached_property
+    def _joiners(self) -> list[Joiner]:
+        if self._phrases is None:
+            return []
+        passes = self._phrases["pass"].to_numpy()
+        return [
+            Joiner(self._phrases.filter(passes == n), self.connectors) for n in np.unique(passes)
+        ]
+
+    def encode_texts(self, texts: list[str]) -> Tokenized:
+        encoded = pa.array([text.encode(errors="replace") for text in texts], pa.binary())
+        return self.encode(encoded.view(pa.string()))
 
     def encode(self, texts: pa.StringArray) -> Tokenized:
         """Tokenize many documents at once."""
@@ -67,7 +82,10 @@ class Tokenizer:
         words = refined.values.dictionary_encode()
         tokens = pa.ListArray.from_arrays(refined.offsets, words.indices).take(pieces.indices)
         ends = tokens.offsets.to_numpy()[split.offsets.to_numpy()]
-        return Tokenized(words.dictionary, tokens.values.to_numpy(), np.diff(ends))
+        result = Tokenized(words.dictionary, tokens.values.to_numpy(), np.diff(ends))
+        for join in self._joiners:
+            result = join(result)
+        return result
 
     def _refine(self, piece: str) -> list[str]:
         if self._plain:

@@ -11,9 +11,13 @@ def strongest_contexts(
 ) -> list[tuple[str, float]]:
     """The contexts with the highest PMI, from the output of the `pmi` stage."""
     folder = Folder(location)
-    words = folder.words()
+    words = folder.vocabulary()["word"].to_pylist()
     row = Lexicon(words, folder.tokenizer()).row(word)
     cells = folder.table("pmi", filters=[("word_id", "=", row)])
     cells = cells.sort_by([("pmi", "descending"), ("context_id", "ascending")])[:top]
-    names = folder.words("contexts") if "contexts" in folder.manifest["tables"] else words
+    names = (
+        folder.vocabulary("contexts")["word"].to_pylist()
+        if "contexts" in folder.manifest["tables"]
+        else words
+    )
     return [(names[cell["context_id"]], cell["pmi"]) for cell in cells.to_pylist()]

@@ -1,6 +1,8 @@
 """Reading an output folder with pyarrow."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,23 +45,38 @@ class Folder:
         with self._system.open_input_stream(file) as stream:
             return manifest.loads(stream.read(), self.name)
 
-    def table(self, name: str, **options: Any) -> pa.Table:
+    def _dataset(self, name: str) -> Callable[..., pq.ParquetDataset]:
         if name not in self.manifest["tables"]:
             raise InputError(
                 f"{self.name} is the output of `{self.manifest['stage']}` and has no {name}. "
                 "Name the output of a stage that writes it."
             )
+        return partial(pq.ParquetDataset, f"{self._path}/{name}", self._system)
+
+    def table(self, name: str, filters: list[tuple[str, str, Any]] | None = None) -> pa.Table:
         try:
-            return pq.read_table(f"{self._path}/{name}", filesystem=self._system, **options)
+            table = self._dataset(name)(filters=filters).read()
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.name}/{name} is damaged ({error}). Copy it again.") from None
+        if filters is None:
+            manifest.expect(self.manifest, name, len(table), self.name)
+        return table
 
-    def words(self, name: str = "vocabulary") -> list[str]:
-        """By id."""
-        return list(self.table(name).sort_by("id")["word"].to_pylist())
+    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
+        for file in self._dataset(name)().fragments:
+            yield from file.to_batches(batch_size=1 << 20, batch_readahead=1)
+
+    def vocabulary(self, name: str = "vocabulary") -> pa.Table:
+        return self.table(name).sort_by("id")
+
+    def parameters(self, matrix: str) -> tuple[np.ndarray, np.ndarray]:
+        """One matrix's ids and rows."""
+        table = self.table("parameters", [("matrix", "=", matrix)]).sort_by("id")
+        return table["id"].to_numpy(), as_matrix(table["vector"])
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(TextSettings.within(self.manifest["settings"]))
+        phrases = self.table("phrases") if "phrases" in self.manifest["tables"] else None
+        return Tokenizer(TextSettings.within(self.manifest["settings"]), phrases)
 
 
 def as_matrix(column: pa.ChunkedArray) -> np.ndarray:

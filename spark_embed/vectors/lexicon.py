@@ -3,6 +3,7 @@
 import difflib
 
 from spark_embed.errors import InputError
+from spark_embed.text.phrases import JOINT
 from spark_embed.text.tokenizer import Tokenizer
 
 
@@ -14,11 +15,10 @@ class Lexicon:
         self._rows = {word: row for row, word in enumerate(words)}
 
     def find(self, word: str) -> int | None:
-        """A word's row. A word that is not there as typed goes through the model's tokenizer."""
+        """A word's row. A word that is not there as typed is tokenized: New York is new_york."""
         if word in self._rows:
             return self._rows[word]
-        tokens = self.tokenizer(word)
-        return self._rows.get(tokens[0]) if len(tokens) == 1 else None
+        return self._rows.get(JOINT.join(self.tokenizer.split(word)))
 
     def row(self, word: str) -> int:
         if (row := self.find(word)) is not None:

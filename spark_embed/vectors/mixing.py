@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spark_embed.errors import InputError
+from spark_embed.settings import ModelSettings
 
 
-def check_mix(mix: str, has_contexts: bool) -> None:
-    if mix != "word" and not has_contexts:
+def check_mix(settings: ModelSettings, two_vocabularies: bool) -> None:
+    if (mix := settings.vectors) != "word" and (two_vocabularies or not settings.has_contexts):
         raise InputError(
             f"--vectors {mix} needs a context vector for each word, and this model has none "
             "(tree nodes, an n-gram network's outputs or a second vocabulary). Use --vectors word."

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from spark_embed import manifest
+from spark_embed.settings import Mix, for_model
 from spark_embed.text.tokenizer import Tokenizer
 from spark_embed.vectors.folder import Folder, as_matrix
 from spark_embed.vectors.lexicon import Lexicon
+from spark_embed.vectors.mixing import check_mix, final_vectors
 
 
 class Vectors(Lexicon):
@@ -35,10 +37,16 @@ class Vectors(Lexicon):
         return [(self.words[other], float(cosines[other])) for other in best[:top]]
 
 
-def load(location: str | os.PathLike[str]) -> Vectors:
-    """Open a trained model, without Spark."""
+def load(location: str | os.PathLike[str], vectors: Mix | None = None) -> Vectors:
+    """Open a trained model, without Spark. `vectors` chooses another mix than the stored one."""
     folder = Folder(location)
-    table = folder.table("vectors")
-    manifest.expect(folder.manifest, "vectors", len(table), folder.name)
-    table = table.sort_by([("count", "descending"), ("word", "ascending")])
-    return Vectors(table["word"].to_pylist(), as_matrix(table["vector"]), folder.tokenizer())
+    if vectors is None:
+        table = folder.table("vectors").sort_by([("count", "descending"), ("word", "ascending")])
+        return Vectors(table["word"].to_pylist(), as_matrix(table["vector"]), folder.tokenizer())
+    words, stored = folder.vocabulary()["word"], folder.manifest["settings"]
+    settings = for_model(stored | {"vectors": vectors})
+    check_mix(settings, "contexts" in folder.manifest["tables"])
+    names = ["word"] if vectors == "word" else ["word", "context"]
+    ids, matrix = final_vectors({name: folder.parameters(name) for name in names}, vectors)
+    manifest.expect(folder.manifest, "vectors", len(ids), folder.name)
+    return Vectors(words.take(ids).to_pylist(), matrix, folder.tokenizer())

@@ -50,5 +50,5 @@ def test_the_schedule_covers_each_epoch_once_and_the_rate_only_falls(
     leader = [
         r for c in every for p in range(c.start, c.stop, c.replicas) for r in schedule.rates(c, p)
     ]
-    assert (leader[0], leader[-1]) == pytest.approx((settings.learning_rate, 0))
+    assert (leader[0], leader[-1]) == pytest.approx((settings.first_rate, 0))
     assert (np.diff(leader) < 1e-12).all()
