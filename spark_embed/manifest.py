@@ -34,8 +34,9 @@ def loads(data: bytes, folder: str) -> Manifest | None:
     return manifest
 
 
-def expect(manifest: Manifest, count: str, found: int, folder: str) -> None:
-    """Parquet readers do not notice a missing file."""
+def expect(manifest: Manifest, table: str, found: int, folder: str) -> None:
+    """Check a table's number of rows: Parquet readers do not notice a missing file."""
+    count = {"cooccurrence": "cells", "pmi": "cells", "tokens": "documents"}.get(table, table)
     if found != manifest["counts"][count]:
         raise InputError(
             f"{folder} should hold {manifest['counts'][count]:,} {count} and holds {found:,}. "

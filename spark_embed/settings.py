@@ -17,6 +17,7 @@ MAX_VOCABULARY = 20_000_000
 MAX_SOFTMAX_WORDS = 20_000
 
 Loss = Literal["negative", "hierarchical", "softmax"]
+Weighting = Literal["uniform", "linear", "harmonic"]
 Mix = Literal["word", "context", "sum", "mean", "concat"]
 _PMI = "matrix", ("ppmi", "pmi")
 _PHRASES = "phrases", range(1, 6)
@@ -154,7 +155,7 @@ class WindowSettings(TextSettings):
 class CountSettings(WindowSettings):
     sample: float = same(WindowSettings, "sample", 0.0)
     side: Literal["symmetric", "left", "right"] = option("symmetric", "Where contexts are taken.")
-    weighting: Literal["uniform", "linear", "harmonic"] = option(
+    weighting: Weighting = option(
         "linear", "Weight at distance d in a window w: 1, (w - d + 1) / w, or 1 / d."
     )
     min_weight: float = option(0.0, "Drop cells whose summed weight is lower.", 0)
@@ -254,10 +255,23 @@ class NplmSettings(Word2VecSettings):
             raise InputError("For nplm, --window times --dim is at most 4,096. Lower one of them.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class GloveSettings(CountSettings, ModelSettings):
+    method: Literal["glove"] = same(SvdSettings, "method", "glove")
+    window: int = same(WindowSettings, "window", 10)
+    weighting: Weighting = same(CountSettings, "weighting", "harmonic")
+    vectors: Mix = same(MixSettings, "vectors", "mean")
+    epochs: int = same(Word2VecSettings, "epochs", 15)
+    learning_rate: float = same(Word2VecSettings, "learning_rate", 0.05)
+    x_max: float = option(10.0, "Cells of this weight or more count in full.", 1e-9)
+    alpha: float = option(0.75, "Lighter cells count as (weight / x_max) to this power.", 0, 10)
+
+
 METHODS: dict[str, type[Settings]] = {
     "skipgram": Word2VecSettings,
     "cbow": CbowSettings,
     "nplm": NplmSettings,
+    "glove": GloveSettings,
     "svd": SvdSettings,
 }
 STAGES: dict[str, list[type[Settings]]] = {

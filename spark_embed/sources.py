@@ -74,6 +74,8 @@ class Source:
             if not (self.earlier and self._has("parameters")):
                 raise InputError("The input is not a model. Name the output of `train`.")
             return for_model(self.earlier.manifest["settings"] | {"vectors": settings.vectors})
+        if self.has_two_vocabularies and isinstance(settings, MixSettings):
+            settings = dataclasses.replace(settings, vectors=given.get("vectors", "word"))
         if self._is_cells:
             if not isinstance(settings, CountSettings):
                 raise InputError(

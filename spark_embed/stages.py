@@ -18,9 +18,18 @@ from pyspark.sql import SparkSession
 
 from spark_embed import __version__
 from spark_embed.errors import InputError
-from spark_embed.settings import SvdSettings, for_stage
+from spark_embed.settings import GloveSettings, SvdSettings, for_stage
 from spark_embed.sources import Input, Location, Source
-from spark_embed.spark import block_matrix, corpus, model_tables, session, store, svd, word2vec
+from spark_embed.spark import (
+    block_matrix,
+    corpus,
+    glove,
+    model_tables,
+    session,
+    store,
+    svd,
+    word2vec,
+)
 from spark_embed.spark.files import Path
 from spark_embed.spark.store import Output
 from spark_embed.spark.workspace import Workspace
@@ -66,6 +75,8 @@ def train(source: Input, output: Location | None = None, **options: Any) -> Outp
         check_mix(settings, source.has_two_vocabularies)
         if isinstance(settings, SvdSettings):
             svd.train(space, source.associations(space, settings), settings)
+        elif isinstance(settings, GloveSettings):
+            glove.train(space, source.counts(space, settings), settings)
         else:
             word2vec.train(space, source.corpus(space, settings), settings)
 

@@ -9,11 +9,14 @@ TOPICS, WORDS = 8, 12
 
 
 def planted_topics(lines=2400, seed=0):
-    """Each line keeps to one topic, apart from filler words. The lines are sorted by topic."""
+    """Each line keeps mostly to one topic, among filler words. The lines are sorted by topic."""
     rng = np.random.default_rng(seed)
     for line in range(lines):
-        topic = line * TOPICS // lines
-        words = [f"t{topic}w{word}" for word in rng.integers(WORDS, size=rng.integers(5, 25))]
+        size = rng.integers(5, 25)
+        topics = np.where(
+            rng.random(size) < 0.9, line * TOPICS // lines, rng.integers(TOPICS, size=size)
+        )
+        words = [f"t{topic}w{rng.integers(WORDS)}" for topic in topics]
         yield " ".join(w if rng.random() < 0.8 else rng.choice(["the", "of"]) for w in words)
 
 

@@ -50,6 +50,12 @@ def aligned_zeros(rows: int, dim: int) -> np.ndarray:
     return raw[skip : skip + size].reshape(rows, padded(dim))
 
 
+def aligned_copy(matrix: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(*matrix.shape)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
+
+
 def _broadcast(builder: Any, value: Any) -> Any:
     if value.type == _VECTOR:
         return value

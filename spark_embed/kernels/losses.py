@@ -59,7 +59,8 @@ class NegativeSampling(Loss):
         self._table = np.column_stack([thresholds(stay), alias])
 
     def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
-        return Targets(*_draw_negatives(words, self._table, self._negative, key), _NO_ANSWERS)
+        first, rows, signs = _draw_negatives(words, self._table, self._negative, key)
+        return Targets(first, rows, signs, _NO_ANSWERS)
 
     def visits(self, centres: np.ndarray) -> np.ndarray:
         return centres + self._negative * self._noise
@@ -74,7 +75,8 @@ class HierarchicalSoftmax(Loss):
         self._tree = huffman.build(counts)
 
     def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
-        return Targets(*_paths(words, self._tree), _NO_ANSWERS)
+        first, rows, signs = _paths(words, self._tree)
+        return Targets(first, rows, signs, _NO_ANSWERS)
 
     def visits(self, centres: np.ndarray) -> np.ndarray:
         return huffman.sums_below(self._tree, centres)

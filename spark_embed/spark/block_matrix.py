@@ -172,7 +172,7 @@ def load(space: Workspace, output: Output, name: str, partitions: int | None) ->
 
         with space.small_rows():
             strips = space.settle(parquet.load(space, output, name, split))
-        output.expect("cells", strips.total(CELLS))
+        output.expect(name, strips.total(CELLS))
         matrix = assemble(space, grid, strips.only(0))
         strips.delete()
     return matrix

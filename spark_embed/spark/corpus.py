@@ -89,5 +89,5 @@ def load(space: Workspace, output: Output) -> Corpus:
 
     with space.stopwatch.stage("read"), space.small_rows():
         pieces = space.settle(parquet.load(space, output, "tokens", pack))
-        output.expect("documents", pieces.total(COUNTS))
+        output.expect("tokens", pieces.total(COUNTS))
         return Corpus(pieces.only(PIECE), load_vocabularies(space, output)[0], encode)

@@ -42,7 +42,7 @@ def _score(
 
     def count(piece: Packet) -> Iterator[Packet]:
         codes, counts = np.unique(pairs.value.find(Tokenized(*piece.arrays))[2], return_counts=True)
-        for group, rows in by_group(sum(pairs.value.ends(codes)) % reducers):
+        for group, rows in by_group(np.add(*pairs.value.ends(codes)) % reducers):
             yield Packet(0, group, 0, (codes[rows], counts[rows]))
 
     def reduce(group: int, parts: Iterator[Packet]) -> Iterator[Packet]:

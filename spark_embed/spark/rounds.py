@@ -46,9 +46,11 @@ class RoundJob:
         tasks = min(self.cores, self.current.replicas)
         rows = model.only(ROWS)
         inputs = copies(rows, "task", f"sequence(0, {tasks - 1})").union(self._text(shards))
-        inputs = route(inputs, tasks, "task", "kind,group,part").drop("task")
+        inputs = route(inputs, tasks, "task", ("kind", "group", "part")).drop("task")
         results = space.apply(inputs, self._train).union(rows)
-        results = route(results, self.mergers, order=f"kind < {CURVATURE},part,group,kind")
+        results = route(
+            results, self.mergers, order=(f"kind < {CURVATURE}", "part", "group", "kind")
+        )
         return space.settle(space.apply(results, self._merge))
 
     def _text(self, shards: Settled) -> DataFrame:

@@ -1,5 +1,6 @@
 """Sending packets to the task that needs them."""
 
+from collections.abc import Iterable
 from functools import cache
 from itertools import count
 
@@ -22,22 +23,30 @@ def spark_hash(value: int) -> int:
 
 
 @cache
-def _preimages(tasks: int) -> str:
+def _preimages(tasks: int) -> list[int]:
     """For each task, a number that `repartition` hashes to it; plain 0, 1, 2 would collide."""
     found: dict[int, int] = {}
     numbers = count()
     while len(found) < tasks:
         number = next(numbers)
         found.setdefault(spark_hash(number) % tasks, number)
-    return ",".join(str(found[task]) for task in range(tasks))
+    return [found[task] for task in range(tasks)]
+
+
+def look_up(numbers: Iterable[int], index: str) -> str:
+    """SQL for numbers[index]."""
+    return f"array({','.join(map(str, numbers))})[int({index})]"
 
 
 def route(
-    frame: DataFrame, tasks: int, key: str = "group", order: str = "group,kind,part"
+    frame: DataFrame,
+    tasks: int,
+    key: str = "group",
+    order: Iterable[str] = ("group", "kind", "part"),
 ) -> DataFrame:
     """Move each packet to task `key mod tasks`, and sort within tasks. Both are SQL."""
-    target = F.expr(f"array({_preimages(tasks)})[int(({key}) % {tasks})]")
-    return frame.repartition(tasks, target).sortWithinPartitions(*map(F.expr, order.split(",")))
+    target = F.expr(look_up(_preimages(tasks), f"({key}) % {tasks}"))
+    return frame.repartition(tasks, target).sortWithinPartitions(*map(F.expr, order))
 
 
 def copies(frame: DataFrame, column: str, values: str) -> DataFrame:

@@ -24,9 +24,11 @@ def _local_settings(cores: int) -> dict[str, str]:
         "spark.driver.memory": f"{max(megabytes, 1024)}m",
         # The JVM only moves bytes here. Its optimizing compiler would take a core from Python.
         "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+Use{collector}GC "
-        "-XX:ReservedCodeCacheSize=256m -Xms768m -Djava.awt.headless=true",
+        "-XX:ReservedCodeCacheSize=256m -Xms768m -Djava.awt.headless=true "
+        "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.python.daemon.module": "spark_embed.spark.daemon",
         "spark.ui.enabled": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # no .crc files
         "spark.shuffle.compress": "false",

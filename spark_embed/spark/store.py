@@ -25,8 +25,8 @@ class Output:
     path: Path
     manifest: Manifest
 
-    def expect(self, count: str, found: int) -> None:
-        manifest.expect(self.manifest, count, found, str(self.path))
+    def expect(self, table: str, found: int) -> None:
+        manifest.expect(self.manifest, table, found, str(self.path))
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 
 from spark_embed.errors import InputError
 from spark_embed.kernels.hashing import salt, uniform_rows
-from spark_embed.kernels.lanes import aligned_zeros, padded
+from spark_embed.kernels.lanes import aligned_copy, aligned_zeros, padded
 from spark_embed.kernels.sparse import add_product
 from spark_embed.kernels.svd import Spectrum, remaining_error
 from spark_embed.progress import log
@@ -58,8 +58,7 @@ def _multiply(
         products = {block: aligned_zeros(len(layout.ids(block)), width) for block in owned}
         for kind, _, block, arrays in packets:
             if kind == ROWS:
-                dense = aligned_zeros(*arrays[0].shape)
-                dense[:] = arrays[0]
+                dense = aligned_copy(arrays[0])
             else:
                 add_product(products[block], arrays[side], arrays[1 - side], arrays[2], dense)
         for block, rows in products.items():

@@ -160,7 +160,6 @@ class Workspace:
         frame: DataFrame,
         function: Callable[[int, Iterator[Packet]], Iterable[Packet]],
         tasks: int | None = None,
-        order: str = "kind,part",
     ) -> DataFrame:
         """Bring each group's packets together, and make one call for each group."""
 
@@ -168,7 +167,7 @@ class Workspace:
             for group, members in groupby(packets, lambda packet: packet.group):
                 yield from function(group, members)
 
-        return self.apply(route(frame, tasks or self.cores, order=f"group,{order}"), task)
+        return self.apply(route(frame, tasks or self.cores), task)
 
     def generate(self, groups: int, function: Callable[[int], Iterable[Packet]]) -> DataFrame:
         """Packets from nothing but their group's number."""

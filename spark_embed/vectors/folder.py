@@ -72,6 +72,8 @@ class Folder:
     def parameters(self, matrix: str) -> tuple[np.ndarray, np.ndarray]:
         """One matrix's ids and rows."""
         table = self.table("parameters", [("matrix", "=", matrix)]).sort_by("id")
+        if matrix == "word":
+            manifest.expect(self.manifest, "vocabulary", len(table), self.name)
         return table["id"].to_numpy(), as_matrix(table["vector"])
 
     def tokenizer(self) -> Tokenizer:

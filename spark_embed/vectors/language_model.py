@@ -9,7 +9,7 @@ import numpy as np
 from spark_embed.errors import InputError
 from spark_embed.kernels.chunks import cut
 from spark_embed.kernels.hashing import salt
-from spark_embed.kernels.lanes import aligned_zeros
+from spark_embed.kernels.lanes import aligned_copy
 from spark_embed.kernels.models import OUTPUT
 from spark_embed.kernels.network import Effort, Network
 from spark_embed.settings import for_model
@@ -34,9 +34,7 @@ class LanguageModel:
             vocabulary["count"].to_numpy(),
         )
         self._network = Network(settings, self._counts)
-        self._matrices = [aligned_zeros(rows, dim) for _, rows, dim in self._network.shapes]
-        for matrix, (name, _, dim) in zip(self._matrices, self._network.shapes, strict=True):
-            matrix[:, :dim] = folder.parameters(name)[1]
+        self._matrices = [aligned_copy(folder.parameters(s.name)[1]) for s in self._network.shapes]
 
     def probabilities(self, context: str) -> dict[str, float]:
         """p(word | context) of every word, most likely first. Unknown words are left out.

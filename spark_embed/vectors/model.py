@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from spark_embed import manifest
 from spark_embed.settings import Mix, for_model
 from spark_embed.text.tokenizer import Tokenizer
 from spark_embed.vectors.folder import Folder, as_matrix
@@ -48,5 +47,4 @@ def load(location: str | os.PathLike[str], vectors: Mix | None = None) -> Vector
     check_mix(settings, "contexts" in folder.manifest["tables"])
     names = ["word"] if vectors == "word" else ["word", "context"]
     ids, matrix = final_vectors({name: folder.parameters(name) for name in names}, vectors)
-    manifest.expect(folder.manifest, "vectors", len(ids), folder.name)
     return Vectors(words.take(ids).to_pylist(), matrix, folder.tokenizer())

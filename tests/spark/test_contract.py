@@ -13,6 +13,7 @@ FAMILY = [
     for loss in ("negative", "hierarchical", "softmax")
 ]
 METHODS = [*FAMILY, {"method": "cbow", "contexts": "sum", "rounds": 3}, {"method": "svd"}]
+METHODS += [{"method": "glove", "epochs": 6}]
 
 
 @pytest.fixture(scope="module")

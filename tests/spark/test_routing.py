@@ -9,7 +9,7 @@ from spark_embed.spark.routing import route
 
 @pytest.mark.parametrize("tasks", [1, 2, 13])
 def test_each_group_reaches_its_own_task(spark, tasks):
-    frame = route(spark.range(40).selectExpr("id group"), tasks, order="group")
+    frame = route(spark.range(40).selectExpr("id group"), tasks, order=["group"])
     placed = frame.select("group", F.spark_partition_id()).collect()
     assert sorted(map(tuple, placed)) == [(group, group % tasks) for group in range(40)]
 
