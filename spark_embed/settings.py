@@ -3,111 +3,70 @@
 The command line, config files and Python functions all build these frozen dataclasses.
 """
 
-import dataclasses
-import difflib
-import math
-import typing
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
+import regex
+
+from spark_embed.declaring import Settings, Words, option, same
 from spark_embed.errors import InputError
 
 MAX_VOCABULARY = 20_000_000
 MAX_SOFTMAX_WORDS = 20_000
+MAX_WINDOW = 1000
+MAX_RECORD_BYTES = 256 << 20
+MAX_TOKEN_BYTES = 100_000
 
 Loss = Literal["negative", "hierarchical", "softmax"]
 Weighting = Literal["uniform", "linear", "harmonic"]
 Mix = Literal["word", "context", "sum", "mean", "concat"]
-_PMI = "matrix", ("ppmi", "pmi")
-_PHRASES = "phrases", range(1, 6)
-_NEGATIVE = "loss", ("negative",)
-
-
-def option(
-    default: Any,
-    help: str,
-    low: float = -math.inf,
-    high: float = math.inf,
-    only: tuple[str, Container[Any]] | None = None,
-) -> Any:
-    """`only` names another setting, and the values of it under which this one has an effect."""
-    metadata = {"help": help, "range": (low, high), "only": only}
-    return dataclasses.field(default=default, metadata=metadata)
-
-
-def same(owner: Any, name: str, default: Any, **changes: Any) -> Any:
-    """Another class's option, with a default of its own."""
-    metadata = owner.__dataclass_fields__[name].metadata | changes
-    return dataclasses.field(default=default, metadata=metadata)
-
-
-def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def value_type(field: dataclasses.Field[Any]) -> type | tuple[str, ...]:
-    """The type of a setting's values, or its choices."""
-    members = typing.get_args(field.type)
-    if typing.get_origin(field.type) is Literal:
-        return members
-    return typing.cast(type, members[0] if members else field.type)
-
-
-def _check(field: dataclasses.Field[Any], value: Any) -> None:
-    kind, (low, high) = value_type(field), field.metadata["range"]
-    if value is None and field.default is None:
-        return
-    if isinstance(kind, tuple):
-        valid, wanted = value in kind, "one of " + ", ".join(kind)
-    elif kind in (int, float):
-        valid = type(value) in (int, kind) and math.isfinite(value) and low <= value <= high
-        wanted = f"a {'whole ' * (kind is int)}number from {low:,}"
-        wanted += " up" if high == math.inf else f" to {high:,}"
-    else:
-        valid, wanted = isinstance(value, kind), "true or false" if kind is bool else "text"
-    if not valid:
-        raise InputError(f"{flag_name(field.name)} is {value!r}; it must be {wanted}.")
+_PMI = {"matrix": ("ppmi", "pmi")}
+_PHRASES = {"phrases": range(1, 6)}
+_NEGATIVE = {"loss": ("negative",)}
+_WORDS = {"tokenizer": ("words",)}
+_SLIDING = {"whole_row": (False,)}
+_BOTH_SIDES: dict[str, Any] = {"method": ("skipgram", "cbow")}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ReadSettings(Settings):
+    input_format: Literal["text", "jsonl", "csv", "tsv", "parquet", None] = option(
+        None, "By default, each file's extension decides."
+    )
+    text_column: str | None = option(None, "By default `text`, or the only column that could be.")
+    encoding: str = option("utf-8", "Of text, JSON Lines, CSV and TSV files.")
+    document: Literal["line", "paragraph", "file"] = option(
+        "line", "In plain text, what no window crosses. Blank lines end paragraphs."
+    )
+    quotes: bool = option(True, "Whether CSV and TSV fields may be quoted.")
+    where: str | None = option(None, "SQL filter on partition folders, Parquet or table columns.")
+    skip_bad: bool = option(False, "Leave out, and count, records that cannot be read.")
+
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            _check(field, getattr(self, field.name))
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)]
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any], user: str) -> Self:
-        """An option that is unknown, or that would have no effect, is an error."""
-        for name in options.keys() - cls.names():
-            near = difflib.get_close_matches(name, cls.names(), 1, 0.8)
-            remedy = f"Did you mean {flag_name(near[0])}?" if near else "Remove it."
-            raise InputError(f"{flag_name(name)} is not an option of {user}. {remedy}")
-        settings = cls(**options)
-        for name in options:
-            other, values = cls.__dataclass_fields__[name].metadata["only"] or (None, ())
-            if other and (value := getattr(settings, other)) not in values:
-                raise InputError(
-                    f"{flag_name(name)} has no effect with {flag_name(other)} {value}. Remove it."
-                )
-        return settings
-
-    @classmethod
-    def within(cls, options: Mapping[str, Any]) -> Self:
-        """This class's share of a wider set of options."""
-        return cls(**{name: options[name] for name in cls.names() if name in options})
+        super().__post_init__()
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise InputError(
+                f"--encoding {self.encoding} is unknown. Use a name such as cp1252 or utf-16."
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings(Settings):
+class TextSettings(ReadSettings):
     tokenizer: Literal["words", "whitespace"] = option(
         "words",
         "`words` normalizes Unicode, lower-cases and drops punctuation; "
         "`whitespace` takes tokens as they stand.",
+    )
+    keep_case: bool = option(False, "Do not lower-case.", only=_WORDS)
+    token_pattern: str | None = option(
+        None, "A regular expression for tokens, matched within each word.", only=_WORDS
+    )
+    stop_words: Words = option((), "Words to leave out: a file, or a list with commas.")
+    numbers: Literal["keep", "drop", "mask"] = option(
+        "keep", "What becomes of a token of digits; `mask` makes it <num>."
     )
     min_count: int = option(5, "Drop words that occur less often.", 1)
     max_vocab: int | None = option(None, "Keep only this many words.", 2, MAX_VOCABULARY)
@@ -121,8 +80,8 @@ class TextSettings(Settings):
     phrase_min_count: int = option(
         5, "Rarer pairs are no phrases; Mikolov's score subtracts it.", 1, only=_PHRASES
     )
-    connectors: str = option(
-        "", "Words that may stand inside a phrase but not at its ends: of,the,and", only=_PHRASES
+    connectors: Words = option(
+        (), "Words that may stand inside a phrase: a file, or a list with commas.", only=_PHRASES
     )
 
     @property
@@ -134,6 +93,10 @@ class TextSettings(Settings):
         super().__post_init__()
         if self.phrase_score == "npmi" and self.threshold >= 1:
             raise InputError("NPMI is at most 1. Set --phrase-threshold below that.")
+        try:
+            regex.compile(self.token_pattern or "")
+        except regex.error as error:
+            raise InputError(f"--token-pattern is not valid: {error}. Mend it.") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +106,8 @@ class PhraseSettings(TextSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSettings(TextSettings):
-    window: int = option(5, "Context words on each side.", 1, 1000)
+    window: int = option(5, "Context words on each side.", 1, MAX_WINDOW, only=_SLIDING)
+    whole_row: bool = option(False, "Every token of a document is a context, as in a basket.")
     sample: float = option(1e-3, "Thin out words above this frequency; 0 keeps all.", 0, 1)
     seed: int = option(1, "Seed of every random choice.", 0, 2**63 - 1)
     partitions: int | None = option(
@@ -156,7 +120,7 @@ class CountSettings(WindowSettings):
     sample: float = same(WindowSettings, "sample", 0.0)
     side: Literal["symmetric", "left", "right"] = option("symmetric", "Where contexts are taken.")
     weighting: Weighting = option(
-        "linear", "Weight at distance d in a window w: 1, (w - d + 1) / w, or 1 / d."
+        "linear", "Weight at distance d in a window w: 1, (w - d + 1) / w, or 1 / d.", only=_SLIDING
     )
     min_weight: float = option(0.0, "Drop cells whose summed weight is lower.", 0)
 
@@ -204,7 +168,7 @@ class Word2VecSettings(ModelSettings):
         None, "First step size; by default, one that suits the method and the loss.", 1e-6, 1000
     )
     weighting: Literal["uniform", "linear"] = same(
-        CountSettings, "weighting", "linear", only=("method", ("skipgram", "cbow"))
+        CountSettings, "weighting", "linear", only=_SLIDING | _BOTH_SIDES
     )
     negative: int = option(5, "Noise words for each prediction.", 1, 1000, only=_NEGATIVE)
     noise_exponent: float = option(
@@ -239,6 +203,7 @@ class NplmSettings(Word2VecSettings):
     loss: Loss = same(Word2VecSettings, "loss", "hierarchical")
     window: int = option(4, "Words before the one that is predicted.", 1, 32)
     sample: float = same(WindowSettings, "sample", 0.0)
+    whole_row: bool = same(WindowSettings, "whole_row", False, only=_BOTH_SIDES)
     hidden: int = option(100, "Units in the tanh layer.", 1, 4096)
 
     @property

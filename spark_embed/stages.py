@@ -78,7 +78,7 @@ def train(source: Input, output: Location | None = None, **options: Any) -> Outp
         elif isinstance(settings, GloveSettings):
             glove.train(space, source.counts(space, settings), settings)
         else:
-            word2vec.train(space, source.corpus(space, settings), settings)
+            word2vec.train(space, *source.windowed(space, settings))
 
     return _run("train", compute, source, output, options)
 
@@ -89,8 +89,6 @@ def combine(source: Location, output: Location | None = None, **options: Any) ->
     def compute(space: Workspace, source: Source, settings: Any) -> None:
         assert source.earlier
         check_mix(settings, source.has_two_vocabularies)
-        stored = source.earlier.manifest
-        space.results = {key: stored[key] for key in ("loss", "singular_values") if key in stored}
         model_tables.recombine(space, source.earlier, settings)
 
     return _run("combine", compute, source, output, options)
@@ -104,6 +102,8 @@ def _run(
     options: dict[str, Any],
 ) -> Output:
     overwrite = options.pop("overwrite", False)
+    if output is not None and not os.fspath(output):
+        raise InputError("--output is empty. Name a folder.")
     settings, source = for_stage(stage, options), Source(given)
     settings = source.completed(stage, settings, options)
     folder = Path(source.spark, os.fspath(output) if output else _temporary_folder(source.spark))

@@ -9,7 +9,7 @@ import spark_embed
 
 ROOT = Path(spark_embed.__file__).parent
 LAYERS = ["cli", "stages", "sources", "spark", "vectors", "kernels", "text"]
-LAYERS += ["manifest", "progress", "settings", "errors"]
+LAYERS += ["manifest", "progress", "settings", "declaring", "errors"]
 FILES = [path for path in ROOT.rglob("*.py") if not path.name.startswith("__")]
 
 

@@ -15,6 +15,11 @@ from spark_embed.settings import for_stage
         ({"learning_rate": float("nan")}, "--learning-rate"),
         ({"learning_rate": 0}, "--learning-rate"),
         ({"tokenizer": "bpe"}, "one of words, whitespace"),
+        ({"encoding": "utf-9"}, "--encoding utf-9 is unknown"),
+        ({"token_pattern": "("}, "--token-pattern is not valid"),
+        ({"whole_row": True, "window": 3}, "--window has no effect with --whole-row"),
+        ({"loss": "softmax", "negative": 3}, "--negative has no effect with --loss softmax"),
+        ({"method": "svd", "epochs": 3}, "--epochs is not an option of --method svd"),
         ({"windw": 3}, "Did you mean --window"),
     ],
 )

@@ -35,7 +35,7 @@ pmi = pmi.select("w", "c", F.expr(f"ln(n * {total} / (row * column))").alias("pm
 )
 
 # The entries stay in the JVM: CoordinateMatrix's constructor would send each through Python.
-entries = pmi.selectExpr("long(w)", "long(c)", "pmi")
+entries = pmi.selectExpr("bigint(w)", "bigint(c)", "pmi")
 java = callMLlibFunc("createCoordinateMatrix", entries, len(words), len(words))
 matrix = IndexedRowMatrix(java.toIndexedRowMatrix())
 matrix._java_matrix_wrapper._java_model.rows().cache()

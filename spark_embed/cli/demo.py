@@ -15,6 +15,7 @@ import click
 import spark_embed
 from spark_embed import manifest
 from spark_embed.cli import stages
+from spark_embed.cli.summary import summary
 
 _PACKAGES = "numpy", "scipy", "pyspark", "pandas"
 _QUERIES = "matrix", "integer", "gaussian", "column", "maximum", "fourier", "parquet"
@@ -48,7 +49,7 @@ def demo(output: str, overwrite: bool) -> None:
             text = Path(folder) / "docstrings.txt"
             text.write_text("\n".join(paragraphs()), encoding="utf-8")
             result = stages.run("train", [str(text)], output, None, overwrite=overwrite, epochs=20)
-        click.echo(stages.summary(result))
+        click.echo(summary(output, result.manifest))
     else:
         click.echo(f"Using the model in {output}; add --overwrite to train it again.")
     vectors = spark_embed.load(output)

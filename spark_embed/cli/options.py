@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from spark_embed.declaring import Settings, flag_name, value_type
 from spark_embed.errors import InputError
-from spark_embed.settings import METHODS, Settings, flag_name, value_type
+from spark_embed.settings import METHODS
 from spark_embed.text.files import read_text
 
 
@@ -32,7 +33,7 @@ def _flag(
     first = next(iter(fields.values()))
     defaults = {_methods(cls): field.default for cls, field in fields.items()}
     if name == "method" or (len(fields) == classes and len(set(defaults.values())) == 1):
-        note = "" if first.default is None else f"default: {first.default}"
+        note = "" if first.default in (None, ()) else f"default: {first.default}"
     else:
         note = "; ".join(m if d is None else f"{m}: {d}" for m, d in defaults.items())
     text = first.metadata["help"] + (f"  [{note}]" if note else "")
@@ -40,10 +41,19 @@ def _flag(
     if kind is bool:
         spelling = f"{flag_name(name)}/{flag_name('no_' + name)}"
         return click.Option([spelling], default=None, help=text)
+    if kind is list:
+        return click.Option([flag_name(name)], metavar="WORDS", callback=_words, help=text)
     if isinstance(kind, tuple):
         choices: Any = map(value_type, fields.values())
         kind = click.Choice(list(dict.fromkeys(choice for some in choices for choice in some)))
     return click.Option([flag_name(name)], type=kind, help=text)
+
+
+def _words(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value is None or "," in value or (value.isalnum() and not Path(value).is_file()):
+        return value
+    lines = read_text(Path(value)).splitlines()
+    return ",".join(line for line in lines if not line.startswith("#"))
 
 
 def read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -66,6 +76,8 @@ def read_config(context: click.Context, _: click.Parameter, path: Path | None) -
         # As text, a value meets the same checks as a flag: click would round 1.5 to an int.
         if parameters[name].nargs == -1:
             context.default_map[name] = [*map(str, value if isinstance(value, list) else [value])]
+        elif isinstance(value, list) and parameters[name].callback is _words:
+            context.default_map[name] = ",".join(map(str, value)) + ","
         elif isinstance(value, list | dict):
             raise InputError(f"{path}: {key} takes one value. Write `{key} = value`.")
         else:

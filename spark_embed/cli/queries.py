@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 
 import spark_embed
+from spark_embed.cli.summary import shown
 from spark_embed.errors import InputError
 from spark_embed.settings import Mix
 
@@ -27,7 +28,7 @@ def echo_rankings(rankings: dict[str, list[tuple[str, float]]], score: str, as_j
     for query, ranked in rankings.items():
         click.echo(query)
         for word, value in ranked:
-            click.echo(f"  {value:6.3f}  {word if word.isprintable() else repr(word)}")
+            click.echo(f"  {value:6.3f}  {shown(word)}")
 
 
 @click.command()

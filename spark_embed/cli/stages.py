@@ -10,6 +10,7 @@ import click
 
 import spark_embed
 from spark_embed.cli import options
+from spark_embed.cli.summary import summary
 from spark_embed.settings import STAGES, for_stage
 
 
@@ -26,19 +27,14 @@ def run(stage: str, inputs: Sequence[str], output: str, master: str | None, **gi
         return function.result()(inputs, output, **given)
 
 
-def summary(result: Any) -> str:
-    counts = result.manifest["counts"]
-    told = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.items())
-    return f"Wrote {result.path}: {told}."
-
-
 def _command(stage: str, help: str) -> click.Command:
     def callback(
         inputs: Sequence[str], output: str, master: str | None, overwrite: bool, **values: Any
     ) -> None:
         given = {name: value for name, value in values.items() if value is not None}
         for_stage(stage, given)  # A mistake shows before Spark starts.
-        click.echo(summary(run(stage, inputs, output, master, overwrite=overwrite, **given)))
+        result = run(stage, inputs, output, master, overwrite=overwrite, **given)
+        click.echo(summary(str(result.path), result.manifest))
 
     parameters = [
         click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT..."),

@@ -22,7 +22,7 @@ from spark_embed.spark.vocabulary import (
     load_vocabularies,
     save_vocabularies,
 )
-from spark_embed.spark.workspace import Batches, Workspace, task_number
+from spark_embed.spark.workspace import Batches, Workspace
 
 # Word ids (-1 if unknown), the documents' lengths, and their numbers in the corpus.
 Encoded = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -50,10 +50,11 @@ def from_documents(space: Workspace, documents: Documents, settings: TextSetting
     with space.stopwatch.stage("count words"):
         words = build_vocabulary(space, pieces.packets.only(COUNTS), settings)
         vocabulary = space.broadcast(replace(words, phrases=joined))
+    space.results["most_frequent"] = words.words[:10].to_pylist()
     numbering = space.broadcast(pieces.numbering)
 
     def encode(piece: Packet) -> Encoded:
-        (words, ids, lengths), runs = piece.arrays, numbering.value[piece.group, piece.part]
+        (words, ids, lengths), runs = piece.arrays, numbering.value[piece.group]
         numbers = np.concatenate([np.arange(first, first + size) for first, size in runs])
         return vocabulary.value.ids(words)[ids], lengths, numbers
 
@@ -79,7 +80,10 @@ def load(space: Workspace, output: Output) -> Corpus:
     def pack(batch: pa.RecordBatch) -> Iterator[Packet]:
         ids, numbers = batch["ids"], batch["document"]
         yield Packet(
-            PIECE, task_number(), numbers[0].as_py(), (ids.flatten(), ids.value_lengths(), numbers)
+            PIECE,
+            hash((numbers[0].as_py(),)) % 2**31,
+            0,
+            (ids.flatten(), ids.value_lengths(), numbers),
         )
         yield tally(COUNTS, len(batch))
 

@@ -42,7 +42,7 @@ def count(space: Workspace, corpus: Corpus, settings: CountSettings) -> BlockMat
             yield from (strip(block, rows) for block, rows in blocks if rows.nnz)
 
     with space.stopwatch.stage("count pairs"):
-        strips = space.apply(route(corpus.pieces, space.cores, "group + part"), task)
+        strips = space.apply(route(corpus.pieces, space.cores), task)
         return checked(assemble(space, grid, strips, scale, settings.min_weight), settings)
 
 

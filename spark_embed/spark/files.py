@@ -1,10 +1,35 @@
 """Paths on any file system that Spark can reach, through its Hadoop client."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import IllegalArgumentException
 from pyspark.sql import SparkSession
+
+from spark_embed.errors import InputError
+
+
+@contextmanager
+def _explained(location: str) -> Iterator[None]:
+    try:
+        yield
+    except (IllegalArgumentException, Py4JJavaError) as error:
+        said = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise InputError(
+            f"Spark cannot open {location}: {said}. Check the path and "
+            "the connector for its scheme; in place of a glob, name the folder."
+        ) from None
+
+
+@lru_cache(1)
+def _hadoop_configuration(spark: SparkSession) -> Any:
+    return spark._jsparkSession.sessionState().newHadoopConf()
 
 
 @dataclass(frozen=True)
@@ -20,9 +45,10 @@ class Path:
         """`uri` is qualified already if its file system is given."""
         self.spark, self.uri, self._system = spark, uri, file_system
         if file_system is None:
-            path = self._java
-            self._system = path.getFileSystem(self._configuration)
-            self.uri = self._system.makeQualified(path).toString()
+            self.uri = uri if ":/" in uri or uri.startswith("/") else f"./{uri}"  # 12:30.txt
+            with _explained(uri):
+                self._system = self._java.getFileSystem(self._configuration)
+                self.uri = self._system.makeQualified(self._java).toString()
 
     @property
     def _hadoop(self) -> Any:
@@ -30,7 +56,7 @@ class Path:
 
     @property
     def _configuration(self) -> Any:
-        return self.spark._jsparkSession.sessionState().newHadoopConf()
+        return _hadoop_configuration(self.spark)
 
     @property
     def _java(self) -> Any:
@@ -67,10 +93,22 @@ class Path:
 
     def entries(self) -> list[Entry]:
         """What is in a folder, or a file itself."""
+        if self.local and os.path.isdir(self.local):  # Each file would take five calls to Java.
+            try:
+                found = [(child, child.stat()) for child in os.scandir(self.local)]
+            except OSError as error:
+                raise InputError(
+                    f"Cannot read {error.filename}: {error.strerror}. Mend or remove it."
+                ) from None
+            return [
+                Entry(self / child.name, child.is_dir(), about.st_size, about.st_mtime_ns // 10**6)
+                for child, about in found
+            ]
         return self._entries(self._system.listStatus(self._java))
 
     def matches(self) -> list[Entry]:
-        return self._entries(self._system.globStatus(self._java) or [])
+        with _explained(str(self)):
+            return self._entries(self._system.globStatus(self._java) or [])
 
     def _entries(self, statuses: Any) -> list[Entry]:
         return [

@@ -13,7 +13,8 @@ from spark_embed.spark.pieces import COUNTS, PIECE, Pieces, piece_packets
 from spark_embed.spark.routing import route
 from spark_embed.spark.vocabulary import build_vocabulary, by_group, sum_by_key
 from spark_embed.spark.workspace import Workspace
-from spark_embed.text.phrases import Joiner, Pairs, Tokenized, scores
+from spark_embed.text.phrases import Joiner, Pairs, scores
+from spark_embed.text.tokenized import Tokenized
 from spark_embed.text.tokenizer import Tokenizer
 
 
@@ -58,7 +59,7 @@ def _score(
             )
         yield Packet(0, group, 0, (codes[kept], both[kept], score[kept]))
 
-    counted = space.each(route(pieces.packets.only(PIECE), reducers, "group + part"), count)
+    counted = space.each(route(pieces.packets.only(PIECE), reducers), count)
     parts = [part.arrays for part in space.collect(space.each_group(counted, reduce))]
     nothing = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
     codes, both, score = map(np.concatenate, zip(nothing, *parts, strict=True))
@@ -72,12 +73,8 @@ def _join(space: Workspace, pieces: Pieces, joiner: Joiner) -> Pieces:
     shared, reducers = space.broadcast(joiner), space.cores
 
     def join(piece: Packet) -> Iterator[Packet]:
-        return piece_packets(
-            piece.group, piece.part, shared.value(Tokenized(*piece.arrays)), reducers
-        )
+        return piece_packets(piece.group, shared.value(Tokenized(*piece.arrays)), reducers)
 
-    joined = space.settle(
-        space.each(route(pieces.packets.only(PIECE), reducers, "group + part"), join)
-    )
+    joined = space.settle(space.each(route(pieces.packets.only(PIECE), reducers), join))
     pieces.packets.delete()
     return replace(pieces, packets=joined)

@@ -1,34 +1,41 @@
 """The one pass over the text: tokenize it into pieces, each with a word list of its own."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
 
+from spark_embed.declaring import flag_name
 from spark_embed.errors import InputError
-from spark_embed.settings import TextSettings
+from spark_embed.progress import log
+from spark_embed.settings import MAX_TOKEN_BYTES, TextSettings
+from spark_embed.spark import feeds
 from spark_embed.spark.packets import Packet
-from spark_embed.spark.readers import Documents, source_name
+from spark_embed.spark.readers import Documents
+from spark_embed.spark.routing import route
+from spark_embed.spark.session import configured
 from spark_embed.spark.vocabulary import count_packets
 from spark_embed.spark.workspace import Batches, Settled, Workspace, task_number
-from spark_embed.text.phrases import Tokenized
-from spark_embed.text.tokenizer import Tokenizer
+from spark_embed.text.records import damaged, mixed_kinds
+from spark_embed.text.tokenized import Tokenized
+from spark_embed.text.tokenizer import OPTIONS, Tokenizer
 
-PIECE, RUNS, COUNTS = range(3)
-PIECE_BYTES = 16 << 20
+PIECE, COUNTS, _RUNS, _NOTES, _DEFERRED = range(5)
+_PIECES_A_TASK = 1_000_003  # a prime, so that pieces spread evenly over any number of tasks
 
 
-class _Run(NamedTuple):
-    """Consecutive documents of one split of one source, within one piece."""
+class _Places(NamedTuple):
+    """Where the runs of documents in a piece came from, and where in the piece they start."""
 
-    source: str
-    split: int
-    piece: tuple[int, int]
-    position: int
-    documents: int
+    sources: pa.Array
+    splits: np.ndarray
+    starts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,80 +43,162 @@ class Pieces:
     packets: Settled
     # For each piece, the (first number, count) of its runs of documents. Numbers count through the
     # whole corpus, so they do not depend on how Spark split the files.
-    numbering: dict[tuple[int, int], list[tuple[int, int]]]
+    numbering: dict[int, list[tuple[int, int]]]
 
 
-def piece_packets(group: int, part: int, piece: Tokenized, reducers: int) -> Iterator[Packet]:
-    yield Packet(PIECE, group, part, piece)
+def piece_packets(number: int, piece: Tokenized, reducers: int) -> Iterator[Packet]:
+    yield Packet(PIECE, number, 0, piece)
     yield from count_packets(COUNTS, piece.words, piece.ids, reducers)
 
 
-def tokenize(space: Workspace, documents: Documents, settings: TextSettings) -> Pieces:
-    originals, reducers = documents.originals, space.cores
+@dataclass(frozen=True)
+class _Pass:
+    settings: TextSettings
+    reducers: int
+    originals: dict[str, str]
+    lopsided: bool
 
-    def task(batches: Batches) -> Iterator[Packet]:
-        tokenizer = Tokenizer(settings)
-        for part, (source, split, text) in enumerate(_pieces(batches)):
-            starts = _run_starts(source, split)
-            sources = [source_name(uri, originals) for uri in source.take(starts).to_pylist()]
-            piece = tokenizer.encode(_decoded(text, starts, sources))
-            sizes = np.add.reduceat(piece.lengths > 0, starts, dtype=np.int64)
-            runs = pa.array(sources), split.take(starts).to_numpy(), sizes
-            yield Packet(RUNS, task_number(), part, runs)
-            piece = piece._replace(lengths=piece.lengths[piece.lengths > 0])
-            yield from piece_packets(task_number(), part, piece, reducers)
-
-    with space.small_rows():
-        settled = space.settle(space.pack(documents.frame, task))
-    runs = [
-        _Run(source, splits[position], (group, part), position, int(sizes[position]))
-        for _, group, part, (sources, splits, sizes) in settled.collect(RUNS)
-        for position, source in enumerate(sources.to_pylist())
-    ]
-    firsts, number = {}, 0
-    for run in sorted(runs):
-        firsts[run], number = number, number + run.documents
-    numbering: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    for run in runs:
-        numbering.setdefault(run.piece, []).append((firsts[run], run.documents))
-    space.counts["documents"] = number
-    return Pieces(settled, numbering)
-
-
-def _pieces(batches: Batches) -> Iterator[list[pa.Array]]:
-    """Columns of whole rows, with about PIECE_BYTES in all."""
-    held, size = [], 0
-    for batch in batches:
-        ends = np.cumsum(pc.binary_length(batch[2]).to_numpy() + 16)
-        start = 0
-        while start < len(batch):
-            before = ends[start - 1] if start else 0
-            stop = min(int(np.searchsorted(ends, before + PIECE_BYTES - size)) + 1, len(batch))
-            held.append(batch[start:stop].columns)
-            size, start = size + ends[stop - 1] - before, stop
-            if size >= PIECE_BYTES:
-                yield [pa.concat_arrays(column) for column in zip(*held, strict=True)]
-                held, size = [], 0
-    if held:
-        yield [pa.concat_arrays(column) for column in zip(*held, strict=True)]
-
-
-def _run_starts(source: pa.Array, split: pa.Array) -> np.ndarray:
-    changed = pc.or_(pc.not_equal(source[1:], source[:-1]), pc.not_equal(split[1:], split[:-1]))
-    return np.concatenate([[0], pc.indices_nonzero(changed).to_numpy().astype(np.int64) + 1])
-
-
-def _decoded(text: pa.Array, starts: np.ndarray, sources: list[str]) -> pa.StringArray:
-    for start, stop, source in zip(starts, [*starts[1:], len(text)], sources, strict=True):
-        try:
-            text[start:stop].cast(pa.string())
-        except pa.ArrowInvalid:
-            raise InputError(f"{source} is not UTF-8 text. Convert it, or leave it out.") from None
-    if text.buffers()[2].to_pybytes().count(0):
-        row = pc.index(pc.match_substring(text, "\0"), True).as_py()
-        source = sources[np.searchsorted(starts, row, "right") - 1]
-        raise InputError(
-            f"{source} holds NUL bytes, as binary and UTF-16 files do. "
-            "Convert it to UTF-8 text, or leave it out."
+    def read(self, is_bytes: bool, batches: Batches) -> Iterator[Packet]:
+        """Tokenize, but defer to a second stage what would keep one task busy while others idle."""
+        reader, tokenizer = (
+            feeds.FeedReader(self.settings, is_bytes, self.originals),
+            Tokenizer(self.settings),
         )
-    return text.view(pa.string())
+        kinds, deferred = set(), 0
+        for number, runs in enumerate(
+            feeds.pieces(reader.documents(batches)), task_number() * _PIECES_A_TASK
+        ):
+            sources, splits, arrays = zip(*runs, strict=True)
+            starts = np.cumsum([0, *map(len, arrays[:-1])])
+            places, data = (
+                _Places(pa.array(sources), np.array(splits), starts),
+                pa.concat_arrays(arrays),
+            )
+            is_list = pa.types.is_list(data.type)
+            kinds |= {is_list} if data.null_count < len(data) else set()
+            if is_list:
+                yield from self._finish(number, Tokenized.from_lists(data), places)
+            elif self.lopsided or data.nbytes > feeds.PIECE_BYTES:
+                parts = feeds.fragments(data) if len(data) == 1 else [data]
+                yield from (
+                    Packet(_DEFERRED, number, i, (text, *places)) for i, text in enumerate(parts)
+                )
+                deferred += 1
+            else:
+                yield from self._finish(number, tokenizer.encode(data), places)
+        names = [pa.array(list(some), pa.string()) for some in (reader.skipped, reader.columns)]
+        figures = [*reader.skipped.values()], [False in kinds, True in kinds, deferred]
+        yield Packet(_NOTES, 0, 0, [*names, *(np.array(some, np.int64) for some in figures)])
+
+    def tokenize(self, deferred: Packet) -> list[Packet]:
+        text, *places = deferred.arrays
+        return [deferred._replace(arrays=[*Tokenizer(self.settings).encode(text), *places])]
+
+    def join(self, number: int, parts: Iterator[Packet]) -> Iterator[Packet]:
+        arrays = [part.arrays for part in parts]
+        whole = Tokenized.from_fragments([Tokenized(*part[:3]) for part in arrays])
+        return self._finish(number, whole, _Places(*arrays[0][3:]))
+
+    def _finish(self, number: int, piece: Tokenized, places: _Places) -> Iterator[Packet]:
+        is_long = pc.binary_length(piece.words).to_numpy() > MAX_TOKEN_BYTES
+        long_tokens = np.flatnonzero(is_long[piece.ids] if is_long.any() else [])
+        if len(long_tokens):
+            if not self.settings.skip_bad:
+                document = np.searchsorted(np.cumsum(piece.lengths), long_tokens[0], "right")
+                source = places.sources[np.searchsorted(places.starts, document, "right") - 1]
+                raise InputError(
+                    f"{source} has a token of over {MAX_TOKEN_BYTES:,} bytes. "
+                    "Check --tokenizer, or leave such tokens out with --skip-bad."
+                )
+            piece = piece.without(is_long)
+        filled = piece.lengths > 0
+        sizes = np.add.reduceat(filled, places.starts, dtype=np.int64)
+        figures = np.array([len(filled) - filled.sum(), len(long_tokens), piece.lengths.max()])
+        yield Packet(_RUNS, number, 0, (places.sources, places.splits, sizes, figures))
+        yield from piece_packets(
+            number, piece._replace(lengths=piece.lengths[filled]), self.reducers
+        )
+
+
+def tokenize(space: Workspace, documents: Documents, settings: TextSettings) -> Pieces:
+    job = _Pass(settings, space.cores, documents.originals, documents.lopsided)
+    with (
+        space.small_rows(),
+        configured(space.spark, documents.spark_settings),
+        feeds.explained_read_errors(documents.originals),
+    ):
+        frames = [
+            space.pack(frame, partial(job.read, is_bytes)) for frame, is_bytes in documents.feeds
+        ]
+        settled = space.settle(reduce(DataFrame.union, frames))
+    found = space.collect(settled.frame.where(f"kind in ({_RUNS}, {_NOTES})"))
+    runs = [packet for packet in found if packet.kind == _RUNS]
+    if _read_notes(space, [p.arrays for p in found if p.kind == _NOTES], settings):
+        parts = space.each(
+            route(settled.only(_DEFERRED), space.cores, "group + part"), job.tokenize
+        )
+        later = space.settle(space.each_group(parts, job.join))
+        settled, runs = settled.joined(later), runs + later.collect(_RUNS)
+    if not settings.where:
+        _report_silent_files(space, documents, runs)
+    return Pieces(settled, _number(space, runs))
+
+
+def _report_silent_files(space: Workspace, documents: Documents, runs: list[Packet]) -> None:
+    heard = {name for run in runs for name in run.arrays[0].filter(run.arrays[2] > 0).to_pylist()}
+    read = {name for run in runs for name in run.arrays[0].to_pylist()}
+    silent = [about for about in documents.inputs if about["path"] not in heard]
+    for about in silent:
+        # Hadoop scans a bzip2 file for blocks, and says nothing if there is none.
+        if about["path"].endswith(".bz2") and about["path"] not in read and about["bytes"] > 64:
+            raise damaged(about["path"])
+    if silent and heard:
+        log.warning("%d inputs gave no token, such as %s.", len(silent), silent[0]["path"])
+        space.results.setdefault("skipped", {})["without_tokens"] = [a["path"] for a in silent]
+
+
+def _read_notes(space: Workspace, notes: list[Sequence[Any]], settings: TextSettings) -> bool:
+    """Check that the tasks read alike, and record what they skipped. True if work was deferred."""
+    skipped: Counter[str] = Counter()
+    for sources, _, counts, _ in notes:
+        skipped.update(dict(zip(sources.to_pylist(), counts.tolist(), strict=True)))
+    if skipped:
+        log.warning(
+            "Skipped %d bad records, most of them in %s.",
+            skipped.total(),
+            skipped.most_common()[0][0],
+        )
+        space.results.setdefault("skipped", {})["records"] = dict(sorted(skipped.items()))
+    if len(taken := sorted({name for note in notes for name in note[1].to_pylist()})) > 1:
+        raise InputError(
+            f"The text is in the column {taken[0]!r} here and {taken[1]!r} there. "
+            "Name one with --text-column."
+        )
+    texts, lists, deferred = sum((note[3] for note in notes), np.zeros(3))
+    if texts and lists:
+        raise mixed_kinds("The input")
+    if lists:
+        for name in OPTIONS:
+            if name != "tokenizer" and getattr(settings, name) != getattr(TextSettings, name):
+                raise InputError(f"Token lists are taken as they stand. Remove {flag_name(name)}.")
+        space.chosen["tokenizer"] = "whitespace"  # so that queries are taken as they stand too
+    return bool(deferred)
+
+
+def _number(space: Workspace, packets: list[Packet]) -> dict[int, list[tuple[int, int]]]:
+    runs = sorted(
+        (source, split, piece, position, size)
+        for _, piece, _, (sources, splits, sizes, _) in packets
+        for position, (source, split, size) in enumerate(
+            zip(sources.to_pylist(), splits.tolist(), sizes.tolist(), strict=True)
+        )
+    )
+    numbering, number = {packet.group: [(0, 0)] * len(packet.arrays[2]) for packet in packets}, 0
+    for _, _, piece, position, size in runs:
+        numbering[piece][position], number = (number, size), number + size
+    empty, long_tokens, longest = np.reshape([p.arrays[3] for p in packets], (-1, 3)).T
+    space.counts.update(documents=number, empty_documents=int(empty.sum()))
+    space.counts["longest_document"] = int(longest.max(initial=0))
+    if long_tokens.any():
+        space.results.setdefault("skipped", {})["long_tokens"] = int(long_tokens.sum())
+    return numbering

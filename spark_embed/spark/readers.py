@@ -1,83 +1,215 @@
-"""From paths or a DataFrame to documents: rows of (source, split, text)."""
+"""The one reader: from paths, catalog tables or a DataFrame to rows of (source, split, data).
 
+Spark reads Parquet and tables as columns. Of every other file it delivers the unpacked bytes, cut
+at line feeds, and `text/records.py` parses them: Spark's own parsers would turn bad bytes and
+broken records into replacement characters and nulls.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
-from pyspark.sql import DataFrame
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType
+from pyspark.sql.types import ArrayType, DataType, IntegralType, StringType
 
+from spark_embed.declaring import flag_name
 from spark_embed.errors import InputError
 from spark_embed.progress import log
+from spark_embed.settings import ReadSettings
+from spark_embed.spark.feeds import explained_read_errors
 from spark_embed.spark.files import Entry, Path
+from spark_embed.spark.listing import Listing, list_input, spark_hides
+from spark_embed.spark.session import configured
+from spark_embed.spark.workspace import Workspace
+from spark_embed.text import columns
+from spark_embed.text.formats import format_of, needs_one_reader, spark_splits
 
-_COLUMNS = "source", "split", "text"
+TABLE = "table:"
+_OPEN_COST = 1 << 20
+_FROM_FILE = "_metadata.file_path", "_metadata.file_block_start"
 
 
-@dataclass(frozen=True)
-class Documents:
-    """Sorted by the source's name and then by split, the rows are in the corpus's own order."""
+class Feed(NamedTuple):
+    """Sorted by source and then by split, the rows are in the corpus's own order."""
 
     frame: DataFrame
+    is_bytes: bool  # Otherwise each row is a document: a text or a list of tokens, as binary.
+
+
+@dataclass
+class Documents:
+    feeds: list[Feed] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)
     originals: dict[str, str] = field(default_factory=dict)  # of the files read through a copy
+    spark_settings: dict[str, object] = field(default_factory=dict)
+    lopsided: bool = False  # One task has to read much more than its share.
 
 
-def source_name(uri: str, originals: dict[str, str]) -> str:
-    path = unquote(uri)
-    return originals.get(path.rpartition("/")[2]) or path.removeprefix("file:")
+def is_table(location: str) -> bool:
+    return location.startswith(TABLE)
 
 
-def from_frame(frame: DataFrame) -> Documents:
-    texts = [column.name for column in frame.schema if isinstance(column.dataType, StringType)]
-    if len(texts) != 1:
+@contextmanager
+def _explained(subject: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (AnalysisException, ParseException) as error:
+        said = re.split(r"\s*(?:SQLSTATE|\n)", str(error).strip())[0].rstrip(";. ")
+        raise InputError(f"{subject}: {said}. {remedy}") from None
+
+
+def _filtered(frame: DataFrame, settings: ReadSettings) -> DataFrame:
+    with _explained("--where", "It sees partition folders, and the columns of Parquet and tables."):
+        return frame.where(settings.where) if settings.where else frame
+
+
+def _is_textual(kind: DataType) -> bool:
+    if isinstance(kind, ArrayType):
+        return isinstance(kind.elementType, StringType | IntegralType)
+    return isinstance(kind, StringType)
+
+
+def _column_feed(
+    source: str, frame: DataFrame, place: Sequence[Column | str], settings: ReadSettings
+) -> Feed:
+    textual = [column.name for column in frame.schema if _is_textual(column.dataType)]
+    name = columns.choose(source, frame.columns, textual, settings.text_column)
+    if name not in textual:
         raise InputError(
-            f"The DataFrame has {len(texts)} columns of strings among {', '.join(frame.columns)}. "
-            "Select the one that holds the text, or give the columns word, context and weight."
+            f"The column {name!r} of {source} holds neither strings nor arrays of strings or "
+            f"integers. Name another with --text-column: {', '.join(textual) or 'there is none'}."
         )
-    text = frame["`" + texts[0].replace("`", "``") + "`"]
-    split = F.spark_partition_id().cast("long")
-    columns = F.lit("the DataFrame"), split, F.coalesce(text, F.lit("")).cast("binary")
-    return Documents(frame.select(*columns).toDF(*_COLUMNS))
+    data = frame["`" + name.replace("`", "``") + "`"]
+    # As binary, since Spark lets invalid UTF-8 through and pyarrow would trust it.
+    is_list = isinstance(frame.schema[name].dataType, ArrayType)
+    data = data.cast("array<string>").cast("array<binary>") if is_list else data.cast("binary")
+    return Feed(
+        _filtered(frame, settings).select(*place, data).toDF("source", "split", "data"), False
+    )
 
 
-def from_paths(paths: Sequence[Path], scratch: Path) -> Documents:
-    files = {entry.path.uri: entry for path in paths for entry in _find(path)}
-    if not files:
-        raise InputError(
-            f"There is no text in {', '.join(map(str, paths))}. Name a file with text."
+def _frame_feed(source: str, frame: DataFrame, settings: ReadSettings) -> Feed:
+    return _column_feed(
+        source, frame, [F.lit(source), F.spark_partition_id().cast("long")], settings
+    )
+
+
+def _check_options(settings: ReadSettings, formats: set[str]) -> None:
+    applies = {
+        "text_column": formats - {"text"},
+        "document": formats & {"text"},
+        "quotes": formats & {"csv", "tsv"},
+        "encoding": formats - {"parquet", "table"},
+        "input_format": formats - {"table"},
+    }
+    for name, some in applies.items():
+        if not some and getattr(settings, name) != getattr(ReadSettings, name):
+            raise InputError(
+                f"{flag_name(name)} has no effect on input in {' and '.join(sorted(formats))} "
+                "format. Remove it, or name the files' --input-format."
+            )
+
+
+def from_frame(frame: DataFrame, settings: ReadSettings) -> Documents:
+    _check_options(settings, {"table"})
+    return Documents([_frame_feed("the DataFrame", frame, settings)])
+
+
+def from_locations(space: Workspace, locations: Sequence[str], settings: ReadSettings) -> Documents:
+    documents, spark = Documents(), space.spark
+    for table in dict.fromkeys(filter(is_table, locations)):
+        with _explained(
+            table, "Check the name, and run under a spark-submit that has the catalog."
+        ):
+            frame = spark.table(table.removeprefix(TABLE))
+            documents.feeds.append(_frame_feed(table, frame, settings))
+        documents.inputs.append({"path": table, "format": "table"})
+
+    listings = [list_input(Path(spark, at)) for at in locations if not is_table(at)]
+    files = {entry.path.uri: entry for listing in listings for entry in listing.files}
+    for _, entry in sorted(files.items()):
+        about = {"format": format_of(str(entry.path), settings), "bytes": entry.size}
+        documents.inputs.append({"path": str(entry.path), **about, "modified": entry.modified})
+    if not documents.inputs:
+        raise InputError(f"There is no text in {', '.join(locations)}. Name a file with text.")
+    _check_options(settings, {about["format"] for about in documents.inputs})
+    space.counts["files"] = len(files)
+    if hidden := [path for listing in listings for path in listing.skipped]:
+        log.warning(
+            "Skipping %d hidden files, such as %s. Name one to read it.", len(hidden), hidden[0]
         )
-    patterns, originals, inputs = [], {}, []
-    for number, (_, entry) in enumerate(sorted(files.items())):
-        path = entry.path
-        inputs.append({"path": str(path), "bytes": entry.size, "modified": entry.modified})
-        if path.name.startswith(("_", ".")):  # Spark would skip it without a word.
-            path = scratch / f"copy-{number}{path.name}"
-            entry.path.copy_to(path)
-            originals[path.name] = str(entry.path)
-        patterns.append(path.pattern)
-    lines = scratch.spark.read.text(patterns)
-    columns = "_metadata.file_path", "_metadata.file_block_start", "binary(value)"
-    return Documents(lines.selectExpr(*columns).toDF(*_COLUMNS), inputs, originals)
+        space.results.setdefault("skipped", {})["hidden_files"] = hidden
+    if files:
+        _plan_splits(documents, list(files.values()), space.cores, settings)
+        with (
+            configured(spark, documents.spark_settings),
+            explained_read_errors(documents.originals),
+        ):
+            documents.feeds += _file_feeds(space, listings, documents.originals, settings)
+    return documents
 
 
-def _find(path: Path) -> Iterator[Entry]:
-    if path.exists():
-        return _walk(path.entries(), named=not path.is_folder())
-    if matches := path.matches():
-        return _walk(matches, named=False)
-    raise InputError(f"{path} does not exist. Check the path.")
+def _plan_splits(
+    documents: Documents, files: list[Entry], cores: int, settings: ReadSettings
+) -> None:
+    total = sum(entry.size + _OPEN_COST for entry in files)
+    whole = max((e.size for e in files if needs_one_reader(e.path.name, settings)), default=0)
+    single = max((e.size for e in files if not spark_splits(e.path.name)), default=0)
+    documents.lopsided = max(whole, single) > max(1.25 * total / cores, 4 << 20)
+    # Spark cuts files at min(maxPartitionBytes, total / minPartitionNum), less its open costs.
+    documents.spark_settings = {"spark.sql.files.openCostInBytes": _OPEN_COST}
+    if whole:
+        documents.spark_settings |= {
+            "spark.sql.files.maxPartitionBytes": max(whole, 128 << 20),
+            "spark.sql.files.openCostInBytes": max(
+                _OPEN_COST, whole if len(files) <= 8 * cores else 0
+            ),
+            "spark.sql.files.minPartitionNum": 1,
+        }
+    if files[0].path.local:  # Listing a local disk needs no job.
+        documents.spark_settings["spark.sql.sources.parallelPartitionDiscovery.threshold"] = 2**30
 
 
-def _walk(entries: list[Entry], named: bool) -> Iterator[Entry]:
-    for entry in entries:
-        if not entry.is_folder and entry.size == 0:
-            continue
-        if not named and (entry.path.name.startswith(".") or ".spark-embed-" in entry.path.name):
-            log.warning("Skipping the hidden %s; name it as an input to read it.", entry.path)
-        elif entry.is_folder:
-            yield from _walk(entry.path.entries(), named=False)
-        else:
-            yield entry
+def _file_feeds(
+    space: Workspace, listings: list[Listing], originals: dict[str, str], settings: ReadSettings
+) -> Iterator[Feed]:
+    """One for Parquet and one for the rest; with a filter, for each partitioned folder."""
+    groups: dict[tuple[bool, str | None], list[str]] = {}
+    seen: set[str] = set()
+    for listing in listings:
+        fresh = [entry.path for entry in listing.files if entry.path.uri not in seen]
+        seen.update(path.uri for path in fresh)
+        kinds = [format_of(path.name, settings) == "parquet" for path in fresh]
+        base = listing.root.uri if settings.where and listing.is_folder else None
+        if listing.spark_agrees and len(fresh) == len(listing.files) and len(set(kinds)) == 1:
+            fresh, kinds = [listing.root], kinds[:1]  # far quicker than thousands of names
+        for path, is_parquet in zip(fresh, kinds, strict=True):
+            if spark_hides(path.name):
+                copy = space.scratch / f"copy-{len(originals)}{path.name}"
+                path.copy_to(copy)
+                path, originals[copy.name] = copy, str(path)
+            groups.setdefault((is_parquet, base), []).append(path.pattern)
+    for (is_parquet, base), patterns in groups.items():
+        yield _file_feed(space.spark, patterns, is_parquet, base, settings)
+
+
+def _file_feed(
+    spark: SparkSession,
+    patterns: list[str],
+    is_parquet: bool,
+    base: str | None,
+    settings: ReadSettings,
+) -> Feed:
+    reader = spark.read.option(*(("basePath", base) if base else ("recursiveFileLookup", "true")))
+    if is_parquet:
+        source = patterns[0].removeprefix("file:")
+        with _explained(source, "Give Parquet files of one schema."):
+            frame = reader.option("mergeSchema", "true").parquet(*patterns)
+        return _column_feed(source, frame, _FROM_FILE, settings)
+    lines = reader.text(patterns, lineSep="\n").withColumnRenamed("value", " bytes")
+    lines = _filtered(lines, settings).selectExpr(*_FROM_FILE, "binary(` bytes`)")
+    return Feed(lines.toDF("source", "split", "data"), True)

@@ -18,10 +18,13 @@ NO_JAVA = "spark-embed needs Java 17 or newer: install it, or set JAVA_HOME to w
 
 
 def _local_settings(cores: int) -> dict[str, str]:
-    megabytes = min(1024 + 512 * cores, psutil.virtual_memory().total >> 21)
+    # The heap grows only for a very long line, of which Spark makes several copies.
+    megabytes = max(psutil.virtual_memory().total >> 21, 1024)
     collector = "Serial" if cores <= 4 else "Parallel"
     return {
-        "spark.driver.memory": f"{max(megabytes, 1024)}m",
+        "spark.driver.memory": f"{megabytes}m",
+        "spark.memory.fraction": f"{min(0.6, 256 * (cores + 2) / megabytes):.4f}",
+        "spark.executor.killOnFatalError.depth": "0",  # Live to report a line that is too long.
         # The JVM only moves bytes here. Its optimizing compiler would take a core from Python.
         "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+Use{collector}GC "
         "-XX:ReservedCodeCacheSize=256m -Xms768m -Djava.awt.headless=true "

@@ -18,7 +18,7 @@ from spark_embed.spark.packets import Packet
 from spark_embed.spark.store import Output
 from spark_embed.spark.workspace import Batches, Workspace
 from spark_embed.text import phrases
-from spark_embed.text.phrases import lookup
+from spark_embed.text.tokenized import lookup
 
 _PENDING_ROWS = 4_000_000
 

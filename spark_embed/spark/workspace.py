@@ -43,7 +43,10 @@ class Settled:
     """Packets that are computed and stored."""
 
     frame: DataFrame
-    folder: Path
+    folders: list[Path]
+
+    def joined(self, other: "Settled") -> "Settled":
+        return Settled(self.frame.union(other.frame), self.folders + other.folders)
 
     def only(self, kind: int) -> DataFrame:
         return self.frame.where(f"kind = {kind}")
@@ -56,7 +59,8 @@ class Settled:
         return sum(int(packet.arrays[0][0]) for packet in self.collect(kind))
 
     def delete(self) -> None:
-        self.folder.delete()
+        for folder in self.folders:
+            folder.delete()
 
 
 def task_number() -> int:
@@ -94,7 +98,7 @@ class Workspace:
         # What the steps have to say for the manifest.
         self.tables: dict[str, str] = {}
         self.counts: dict[str, int] = {}
-        self.chosen: dict[str, float] = {}  # values of the settings that were left automatic
+        self.chosen: dict[str, Any] = {}  # values of the settings that were left automatic
         self.inputs: list[dict[str, Any]] = []
         self.results: dict[str, Any] = {}
         shared = self.spark.conf.get("spark.embed.sharedDisk", str(is_local(context.master)))
@@ -192,4 +196,4 @@ class Workspace:
         folder, self._step = self._step, next(self._steps)
         table = folder / "packets"
         frame.write.options(**_SCRATCH_OPTIONS).parquet(table.uri)
-        return Settled(self.spark.read.schema(packets.SCHEMA).parquet(table.pattern), folder)
+        return Settled(self.spark.read.schema(packets.SCHEMA).parquet(table.pattern), [folder])

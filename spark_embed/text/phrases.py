@@ -1,31 +1,17 @@
 """Phrases: which neighbours could join, how strongly they belong together, and joining them."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_embed.errors import InputError
+from spark_embed.text.tokenized import Tokenized, lookup
 
 JOINT = "_"
 MAX_GAP = 3  # connector words in a row
 SCHEMA = (
     "pass int, phrase string, left string, middle string, right string, count long, score double"
 )
-
-
-class Tokenized(NamedTuple):
-    """Documents as indices into their own list of distinct words."""
-
-    words: pa.Array
-    ids: np.ndarray  # int32
-    lengths: np.ndarray  # int32, tokens in each document
-
-
-def lookup(words: pa.Array, known: pa.Array) -> np.ndarray:
-    """Each word's index in `known`, or -1."""
-    return np.asarray(pc.index_in(words, known).fill_null(-1))
 
 
 def scores(

@@ -14,7 +14,10 @@ import pyarrow.compute as pc
 import regex
 
 from spark_embed.settings import TextSettings
-from spark_embed.text.phrases import Joiner, Tokenized
+from spark_embed.text.phrases import Joiner
+from spark_embed.text.tokenized import Tokenized
+
+OPTIONS = "tokenizer", "keep_case", "token_pattern", "stop_words", "numbers"
 
 # Scripts written without spaces give one token a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -41,11 +44,15 @@ def _byte_table(separators: bytes, lower: bool) -> bytes:
 
 class Tokenizer:
     def __init__(self, settings: TextSettings, phrases: pa.Table | None = None):
-        self._plain = settings.tokenizer == "whitespace"
-        separators = b"" if self._plain else _CONTROLS + _PUNCTUATION
-        self._table = _byte_table(separators, lower=not self._plain)
-        self.connectors = sorted(set(self.split(settings.connectors.replace(",", " "))))
-        self._phrases = phrases
+        self._plain, self._lower = settings.tokenizer == "whitespace", not settings.keep_case
+        self._pattern = regex.compile(settings.token_pattern) if settings.token_pattern else _WORD
+        cuts_words = not self._plain and self._pattern is _WORD
+        separators = _CONTROLS + _PUNCTUATION if cuts_words else b""
+        self._table = _byte_table(separators, lower=self._lower and not self._plain)
+        self._numbers, self._phrases = settings.numbers, phrases
+        self._stop_words: set[str] = set()
+        self._stop_words = set(self.split(" ".join(settings.stop_words)))
+        self.connectors = sorted(set(self.split(" ".join(settings.connectors))))
 
     def split(self, text: str) -> list[str]:
         """The tokens, before any phrase is joined."""
@@ -73,6 +80,7 @@ class Tokenizer:
 
     def encode(self, texts: pa.StringArray) -> Tokenized:
         """Tokenize many documents at once."""
+        texts = texts.fill_null("")
         _, offsets, data = texts.buffers()
         translated = pa.py_buffer(data.to_pybytes().translate(self._table))
         texts = pa.StringArray.from_buffers(len(texts), offsets, translated, offset=texts.offset)
@@ -88,9 +96,19 @@ class Tokenizer:
         return result
 
     def _refine(self, piece: str) -> list[str]:
+        tokens = self._tokens(piece)
+        if self._numbers != "keep":
+            masked = ["<num>"] * (self._numbers == "mask")
+            tokens = [new for token in tokens for new in (masked if token.isdecimal() else [token])]
+        return [t for t in tokens if t not in self._stop_words] if self._stop_words else tokens
+
+    def _tokens(self, piece: str) -> list[str]:
         if self._plain:
-            return piece.split()
-        if piece.isascii() and piece.isalnum():
+            return piece.replace("\ufeff", "").split()  # Joined files keep their byte-order marks.
+        if piece.isascii() and piece.isalnum() and self._pattern is _WORD:
             return [piece]
         piece = unicodedata.normalize("NFKC", _INVISIBLE.sub("", piece.translate(_LOOKALIKES)))
-        return _WORD.findall(piece.replace("İ", "i").lower())  # lower() would add a second dot.
+        if self._lower:
+            piece = piece.replace("İ", "i").lower()  # lower() would add a second dot.
+        matches = (match for part in piece.split() for match in self._pattern.finditer(part))
+        return [match[0] for match in matches if match[0]]

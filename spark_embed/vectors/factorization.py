@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from spark_embed.declaring import flag_name
 from spark_embed.errors import InputError
 from spark_embed.kernels.losses import noise_distribution
 from spark_embed.kernels.sparse import row_dots
-from spark_embed.settings import flag_name
 from spark_embed.vectors.folder import Folder
 
 NOISE_SAMPLES = 4_000_000  # The noise term runs over all V^2 pairs, so it is estimated.

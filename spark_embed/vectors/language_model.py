@@ -14,7 +14,7 @@ from spark_embed.kernels.models import OUTPUT
 from spark_embed.kernels.network import Effort, Network
 from spark_embed.settings import for_model
 from spark_embed.text.files import read_batches
-from spark_embed.text.phrases import lookup
+from spark_embed.text.tokenized import lookup
 from spark_embed.vectors.folder import Folder
 
 

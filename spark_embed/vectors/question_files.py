@@ -2,6 +2,7 @@
 
 import csv
 import math
+from itertools import zip_longest
 from pathlib import Path
 
 from spark_embed.errors import InputError
@@ -11,16 +12,16 @@ from spark_embed.text.files import read_text
 def _rows(path: Path) -> list[tuple[int, list[str]]]:
     """Numbered rows of fields, without comments and empty rows."""
     lines = [
-        (number, line.strip())
+        (number, line.strip(" "))
         for number, line in enumerate(read_text(path).splitlines(), 1)
         if line.strip(' \t,;"') and not line.lstrip('"').startswith("#")
     ]
-    last = lines[-1][1] if lines else ""  # Titles and headers stand at the top, data at the end.
-    separator = next((mark for mark in "\t;," if mark in last), None)
+    common = (mark for mark in "\t;," if 2 * sum(mark in line for _, line in lines) >= len(lines))
+    separator = next(common, None)
     rows = []
     for number, line in lines:
         fields = next(csv.reader([line], delimiter=separator)) if separator else line.split()
-        rows.append((number, [field.strip() for field in fields if field.strip()]))
+        rows.append((number, [field.strip() for field in fields]))
     return rows
 
 
@@ -28,7 +29,8 @@ def read_analogies(path: Path) -> dict[str, list[list[str]]]:
     """Questions `a b c d` (a is to b as c is to d), by the section that `: name` opens."""
     sections: dict[str, list[list[str]]] = {}
     section = "all"
-    for number, fields in _rows(path):
+    for number, row in _rows(path):
+        fields = [field for field in row if field]
         if fields[0].startswith(":"):
             section = " ".join(fields).lstrip(": ")
         elif len(fields) == 4:
@@ -51,20 +53,36 @@ def _number(field: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _columns(rows: list[list[str]]) -> tuple[int, int, int] | None:
+    """The first two columns of words, and the first of numbers after them, or else before."""
+    words, numbers = [], []
+    for place, column in enumerate(zip_longest(*rows, fillvalue="")):
+        if 2 * sum(_number(field) is not None for field in column) >= len(rows):
+            numbers.append(place)
+        elif 2 * sum(map(bool, column)) >= len(rows):
+            words.append(place)
+    if len(words) < 2:  # The items are numbered.
+        return (0, 1, 2) if 2 in numbers else None
+    score = min(numbers, key=lambda place: place < words[1], default=None)
+    return None if score is None else (words[0], words[1], score)
+
+
 def read_similarities(path: Path) -> list[tuple[str, str, float]]:
-    """Two words and a score, which is the first number after them. Lines above are headers."""
+    """Two words and a score on each line, under any titles and at most one header."""
+    rows = _rows(path)
+    columns = _columns([fields for _, fields in rows[-100:] if sum(map(bool, fields)) > 1])
+    if columns is None:
+        raise InputError(f"{path} has no pairs. Give two words and a score on each line.")
     pairs: list[tuple[str, str, float]] = []
-    column = None
-    for number, fields in _rows(path):
-        numbers = {i: value for i, f in enumerate(fields) if (value := _number(f)) is not None}
-        column = column or next((i for i in numbers if i >= 2), None)
-        if column in numbers:
-            pairs.append((fields[0], fields[1], numbers[column]))
-        elif pairs:
+    header = False
+    for number, fields in rows:
+        first, second, score = ("".join(fields[place : place + 1]) for place in columns)
+        if first and second and (value := _number(score)) is not None:
+            pairs.append((first, second, value))
+        elif pairs or (header and first and second):
             raise InputError(
                 f"{path}, line {number}: expected two words and a score. "
                 "Mend the line, or start it with #."
             )
-    if not pairs:
-        raise InputError(f"{path} has no pairs. Give two words and a score on each line.")
+        header |= bool(first and second)
     return pairs

@@ -2,11 +2,9 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-import pytest
 from corpora import planted_topics, topic_purity
 
 import spark_embed
-from spark_embed.errors import InputError
 from spark_embed.spark.session import configured
 
 SAME = dict(dim=20, partitions=3, rounds=3, sample=0)
@@ -60,21 +58,3 @@ def test_one_long_line_is_not_cut_off_and_lone_words_get_no_vector(spark, tmp_pa
     vectors = spark_embed.load(str(output.path))
     assert topic_purity(vectors) > 0.99
     assert "alone" not in vectors and output.manifest["counts"]["vocabulary"] == 99
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "no text"),
-        (b"... !!!\n\n", "no words"),
-        (b"each word comes once", "Lower --min-count"),
-        (b"one\ntwo\n" * 20, "nothing to train on"),
-        ("caf\xe9 au lait".encode("latin-1"), r"text\.txt is not UTF-8"),
-        ("two bytes".encode("utf-16-le"), "NUL bytes"),
-    ],
-)
-def test_nothing_to_train_on(spark, tmp_path, content, message):
-    (tmp_path / "text.txt").write_bytes(content)
-    with pytest.raises(InputError, match=message):
-        spark_embed.train(tmp_path / "text.txt", tmp_path / "model", rounds=1)
-    assert [path.name for path in tmp_path.iterdir()] == ["text.txt"]

@@ -29,6 +29,22 @@ def test_words(text, tokens):
     assert WORDS(text) == tokens.split()
 
 
+@pytest.mark.parametrize(
+    ("options", "tokens"),
+    [
+        ({"keep_case": True}, "The C 3 e mail Été"),
+        ({"stop_words": ["THE", "e\u0301te\u0301"]}, "c 3 e mail"),
+        ({"numbers": "drop"}, "the c e mail été"),
+        ({"numbers": "mask", "tokenizer": "whitespace"}, "The C++ <num> e-mail, Été"),
+        ({"token_pattern": r"(\p{L}|[-+])*"}, "the c++ e-mail été"),
+    ],
+)
+def test_options(options, tokens):
+    tokenizer, text = Tokenizer(TextSettings(**options)), "The C++ 3 e-mail, Été"
+    words, ids, _ = tokenizer.encode_texts([text])
+    assert tokenizer(text) == words.take(ids).to_pylist() == tokens.split()
+
+
 def test_whitespace_keeps_tokens_as_they_stand():
     assert WHITESPACE(" <unk>\tNew-York,\u00a0</s> ") == ["<unk>", "New-York,", "</s>"]
 

@@ -36,6 +36,8 @@ def test_scores_agree_with_gensim():
         "cat dog 7.5\nsun moon 3\n",
         "\ufeff# comment\r\ncat\tdog\t7.5\r\n\r\nsun\tmoon\t3\r\n",
         'My pairs\nWord 1,Word 2,Human (mean)\n"cat","dog",7.5\n,,\nsun, moon, 3',
+        ",a,b,score\n0,cat,dog,7.5\n1,sun,moon,3\n",
+        "7.5 cat dog\n3 sun moon\n",
         "a;b;score\ncat;dog;7,5\nsun;moon;3\n",
         "word1\tword2\tPOS\tSimLex999\tconc\ncat\tdog\tN\t7.5\t1\nsun\tmoon\tN\t3\t2\n",
     ],
@@ -46,7 +48,12 @@ def test_layouts_of_a_similarity_file(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("read", "text"), [(read_analogies, ": s\na b c\n"), (read_similarities, "a b 1\nc d x\n")]
+    ("read", "text"),
+    [
+        (read_analogies, ": s\na b c\n"),
+        (read_similarities, "a b 1\nc d x\n"),
+        (read_similarities, "a,b,score\nc,d,\ne,f,1\ng,h,2\n"),
+    ],
 )
 def test_a_broken_line_is_named(tmp_path, read, text):
     (tmp_path / "file").write_text(text)

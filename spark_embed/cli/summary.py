@@ -1,0 +1,33 @@
+"""What a finished stage prints, so that a user can trust the run."""
+
+from collections.abc import Iterator
+
+from spark_embed.manifest import Manifest
+
+
+def shown(word: str) -> str:
+    """A token may hold control characters, which a terminal would obey."""
+    return word if word.isprintable() else ascii(word)
+
+
+def _lines(manifest: Manifest) -> Iterator[tuple[str, str]]:
+    counts, skipped = manifest["counts"], manifest.get("skipped", {})
+    for name, number in counts.items():
+        share = f" ({number / counts['tokens']:.1%})" if name == "known_tokens" else ""
+        yield name.replace("_", " "), f"{number:,}{share}"
+    if "most_frequent" in manifest:
+        yield "most frequent", " ".join(map(shown, manifest["most_frequent"]))
+    sizes = {
+        "bad records": sum(skipped.get("records", {}).values()),
+        "over-long tokens": skipped.get("long_tokens", 0),
+        "files without a token": len(skipped.get("without_tokens", [])),
+        "hidden files": len(skipped.get("hidden_files", [])),
+    }
+    told = ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size)
+    yield "skipped", f"{told} (see manifest.json)" if told else "nothing"
+
+
+def summary(folder: str, manifest: Manifest) -> str:
+    return "\n".join(
+        [f"Wrote {folder}", *(f"  {name:<17} {told}" for name, told in _lines(manifest))]
+    )
