@@ -31,7 +31,7 @@ def partitions(corpus: Path) -> None:
 
 def seeds(corpus: Path) -> None:
     """One run's analogy score varies by about a point."""
-    for count, seed in product((1, 128), (2, 3)):
+    for count, seed in product((128, 1), (2, 3)):
         ours(f"{count} partitions, seed {seed}", corpus, partitions=count, seed=seed, **OURS)
 
 

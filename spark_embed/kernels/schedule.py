@@ -12,7 +12,8 @@ from spark_embed.settings import Word2VecSettings
 
 SHARD_TOKENS = 1_000_000
 REPLICA_TOKENS = 500_000  # A replica with less text costs more to merge than it saves.
-WARM_TOKENS, WARM_TOKENS_A_REPLICA = 850_000, 16_000
+WARM_TOKENS = 850_000
+MANY_REPLICAS, LONG_WARM_TOKENS = 32, 6_000_000
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,12 @@ def plan(settings: Word2VecSettings, tokens: int, cores: int) -> Schedule:
     turns = step * math.ceil(tokens / (replicas * SHARD_TOKENS * step))  # of a replica in an epoch
     shards = replicas * turns
     bounds = [replicas * (turns * settings.epochs * r // rounds) for r in range(rounds + 1)]
-    warm = math.ceil(max(WARM_TOKENS, WARM_TOKENS_A_REPLICA * replicas) * shards / tokens)
     # Replicas that start from noise would each pick directions of their own, which cancel.
-    bounds[0] = min(warm, bounds[1] // 2) if replicas > 1 else 0
+    if replicas > MANY_REPLICAS:
+        warm = min(math.ceil(LONG_WARM_TOKENS * shards / tokens), bounds[-1] // 10)
+        bounds = [warm + (bounds[-1] - warm) * r // rounds for r in range(rounds + 1)]
+    elif replicas > 1:  # Out of the first round, so that the others stay even.
+        bounds[0] = min(math.ceil(WARM_TOKENS * shards / tokens), bounds[1] // 2)
     return Schedule(
         replicas,
         shards,
