@@ -42,6 +42,11 @@ def mllib(corpus: Path) -> None:
         compare(run, peer(f"MLlib, {count} partitions", "mllib_word2vec.py", corpus, **theirs))
 
 
+def two_epochs(corpus: Path) -> None:
+    """What subsampling buys, in about the time of one epoch without it."""
+    ours("hierarchical, 2 epochs", corpus, **dict(OURS, loss="hierarchical", epochs=2))
+
+
 def nplm(corpus: Path) -> None:
     """One epoch; the last 2% of the lines are held out."""
     lines = corpus.read_text().splitlines(keepends=True)
@@ -78,5 +83,5 @@ def phrase_analogies(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = cbow, hierarchical, mllib, nplm, phrases, phrase_analogies
+    parts = cbow, hierarchical, mllib, two_epochs, nplm, phrases, phrase_analogies
     main(__doc__, {part.__name__: part for part in parts})

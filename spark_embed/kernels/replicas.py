@@ -16,7 +16,7 @@ class Replicas:
         self._network, self._unit = network, unit
         self._start = [aligned_zeros(rows, dim) for _, rows, dim in network.shapes]
         self._working = [aligned_zeros(rows, dim) for _, rows, dim in network.shapes]
-        self._visits = [np.zeros(rows, np.int32) for _, rows, _ in network.shapes]
+        self._visits = [np.zeros(rows, np.int64) for _, rows, _ in network.shapes]
         self.changes = [Changes.zeros(*matrix.shape) for matrix in self._start]
         self.curvatures: list[np.ndarray] = []
 

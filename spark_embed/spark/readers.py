@@ -29,7 +29,7 @@ from spark_embed.text import columns
 from spark_embed.text.formats import format_of, needs_one_reader, spark_splits
 
 TABLE = "table:"
-_OPEN_COST = 1 << 20
+_OPEN_COST = 32 << 10  # At Spark's 4 MB, tiny files would make thousands of tiny pieces.
 _FROM_FILE = "_metadata.file_path", "_metadata.file_block_start"
 
 
@@ -160,14 +160,10 @@ def _plan_splits(
     whole = max((e.size for e in files if needs_one_reader(e.path.name, settings)), default=0)
     single = max((e.size for e in files if not spark_splits(e.path.name)), default=0)
     documents.lopsided = max(whole, single) > max(1.25 * total / cores, 4 << 20)
-    # Spark cuts files at min(maxPartitionBytes, total / minPartitionNum), less its open costs.
     documents.spark_settings = {"spark.sql.files.openCostInBytes": _OPEN_COST}
-    if whole:
+    if whole:  # Spark cuts files at min(maxPartitionBytes, total / minPartitionNum).
         documents.spark_settings |= {
-            "spark.sql.files.maxPartitionBytes": max(whole, 128 << 20),
-            "spark.sql.files.openCostInBytes": max(
-                _OPEN_COST, whole if len(files) <= 8 * cores else 0
-            ),
+            "spark.sql.files.maxPartitionBytes": max(whole, min(total // cores, 128 << 20)),
             "spark.sql.files.minPartitionNum": 1,
         }
     if files[0].path.local:  # Listing a local disk needs no job.

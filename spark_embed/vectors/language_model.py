@@ -59,7 +59,7 @@ class LanguageModel:
     def perplexity(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Of a text file, sampled as in training, beside a unigram model's on the same tokens."""
         network, effort, tokens, unigram = self._network, Effort(), 0, 0.0
-        visits = [np.zeros(len(matrix), np.int32) for matrix in self._matrices]
+        visits = [np.zeros(len(matrix), np.int64) for matrix in self._matrices]
         for lines in read_batches(Path(path)):
             text = self._tokenizer.encode_texts(lines)
             ids = lookup(text.words, self._words)[text.ids]

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,13 @@ def test_bad_input_ends_with_status_2(run, tmp_path, config, message):
 def test_the_example_configs_are_valid(run, monkeypatch, model, config):
     monkeypatch.setattr(stages, "run", lambda *_, **__: model)
     assert run("train", "text", "--output", "out", "--config", config)[0] == 0
+
+
+@pytest.mark.parametrize("command", stages.COMMANDS, ids=lambda command: command.name)
+def test_each_stage_has_a_job_that_hides_no_standard_module(command):
+    jobs = Path(__file__).parents[2].glob("jobs/*.py")
+    (job,) = [job for job in jobs if f'main(["{command.name}",' in job.read_text()]
+    assert job.stem not in sys.stdlib_module_names
 
 
 def test_neighbors_and_evaluate(run, model, tmp_path):

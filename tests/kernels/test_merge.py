@@ -29,7 +29,7 @@ def test_changes_sum_without_overflow_or_are_refused(value, sound):
     start, changes, unit = np.ones((2, 8), np.float32), Changes.zeros(2, 8), fixed_point_unit(7)
     for _ in range(7):
         replica = start + np.float32([[value], [0]])
-        assert take_back(replica, start, np.int32([3, 0]), 2, changes, unit) == sound
+        assert take_back(replica, start, np.int64([3, 0]), 2, changes, unit) == sound
         assert np.array_equal(replica, start)
     assert (changes.visits.tolist(), changes.replicas.tolist()) == ([42, 0], [7, 0])
     assert not sound or changes.sums[0] * unit == pytest.approx(7 * value)
