@@ -10,6 +10,7 @@ _EXPORTS = {
     "InputError": "errors",
     "LanguageModel": "vectors.language_model",
     "diagnose": "vectors.factorization",
+    "export": "vectors.export",
     "load": "vectors.model",
     "strongest_contexts": "vectors.contexts",
     **dict.fromkeys(["tokenize", "phrases", "cooccur", "pmi", "train", "combine"], "stages"),

@@ -14,6 +14,7 @@ from spark_embed.errors import InputError
 
 MAX_VOCABULARY = 20_000_000
 MAX_SOFTMAX_WORDS = 20_000
+EXPORT_FORMATS = "word2vec-text", "word2vec-binary", "glove", "projector"
 MAX_WINDOW = 1000
 MAX_RECORD_BYTES = 256 << 20
 MAX_TOKEN_BYTES = 100_000

@@ -10,7 +10,7 @@ import click
 import spark_embed
 from spark_embed.cli.summary import shown
 from spark_embed.errors import InputError
-from spark_embed.settings import Mix
+from spark_embed.settings import EXPORT_FORMATS, Mix
 
 _FILE = click.Path(path_type=Path)
 _json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -41,6 +41,34 @@ def neighbors(model: str, words: tuple[str, ...], top: int, mix: Mix | None, as_
     """Print the nearest words by cosine."""
     vectors = spark_embed.load(model, mix)
     echo_rankings({word: vectors.neighbors(word, top) for word in words}, "cosine", as_json)
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("words", nargs=3, metavar="A B C")
+@click.option(
+    "--rule", type=click.Choice(["add", "mul"]), default="add", help="3CosAdd or 3CosMul."
+)
+@_top_option
+@_mix_option
+@_json_flag
+def analogy(
+    model: str, words: tuple[str, ...], rule: str, top: int, mix: Mix | None, as_json: bool
+) -> None:
+    """A is to B as C is to what?"""
+    answers = spark_embed.load(model, mix).analogy(*words, top, rule)
+    echo_rankings({"{} : {} = {} : ?".format(*words): answers}, "score", as_json)
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("file", type=_FILE)
+@click.option("--format", required=True, type=click.Choice(EXPORT_FORMATS))
+@click.option("--overwrite", is_flag=True, help="Replace FILE.")
+def export(model: str, file: Path, format: str, overwrite: bool) -> None:
+    """Write the vectors in another program's format."""
+    for written in spark_embed.export(model, file, format, overwrite):
+        click.echo(f"Wrote {written}")
 
 
 @click.command()
@@ -130,4 +158,4 @@ def evaluate(
         click.echo(_score_line(name, scores, "perplexity", form))
 
 
-COMMANDS = [neighbors, contexts, predict, evaluate, diagnose]
+COMMANDS = [neighbors, analogy, contexts, predict, evaluate, diagnose, export]

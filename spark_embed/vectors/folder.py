@@ -62,9 +62,13 @@ class Folder:
             manifest.expect(self.manifest, name, len(table), self.name)
         return table
 
-    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
-        for file in self._dataset(name)().fragments:
-            yield from file.to_batches(batch_size=1 << 20, batch_readahead=1)
+    def batches(
+        self, name: str, columns: list[str] | None = None, rows: int = 1 << 20
+    ) -> Iterator[pa.RecordBatch]:
+        """In the order of the files, one batch in memory at a time."""
+        for file in sorted(self._dataset(name)().files):
+            with pq.ParquetFile(file, filesystem=self._system, pre_buffer=False) as opened:
+                yield from opened.iter_batches(rows, columns=columns)
 
     def vocabulary(self, name: str = "vocabulary") -> pa.Table:
         return self.table(name).sort_by("id")

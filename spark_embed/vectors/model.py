@@ -1,15 +1,25 @@
 """Trained vectors in memory, and the questions they answer."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from spark_embed.errors import InputError
 from spark_embed.settings import Mix, for_model
 from spark_embed.text.tokenizer import Tokenizer
 from spark_embed.vectors.folder import Folder, as_matrix
 from spark_embed.vectors.lexicon import Lexicon
 from spark_embed.vectors.mixing import check_mix, final_vectors
+
+Ranking = list[tuple[str, float]]
+
+
+def _unit(matrix: np.ndarray) -> np.ndarray:
+    """The rows at length one; a zero row stays zero."""
+    norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+    return matrix / np.where(norms > 0, norms, 1)[:, None]
 
 
 class Vectors(Lexicon):
@@ -21,19 +31,60 @@ class Vectors(Lexicon):
 
     @cached_property
     def unit(self) -> np.ndarray:
-        """The rows at length one; a zero row stays zero."""
-        norms = np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix))
-        return self.matrix / np.maximum(norms, np.float32(1e-20))[:, None]
+        return _unit(self.matrix)
 
     def __getitem__(self, word: str) -> np.ndarray:
         return self.matrix[self.row(word)]
 
-    def neighbors(self, word: str, top: int = 10) -> list[tuple[str, float]]:
-        """The nearest other words, with their cosines."""
-        row = self.row(word)
-        cosines = np.clip(self.unit @ self.unit[row], -1, 1)
-        best = [other for other in np.argsort(-cosines, kind="stable")[: top + 1] if other != row]
-        return [(self.words[other], float(cosines[other])) for other in best[:top]]
+    def similarity(self, a: str, b: str) -> float:
+        """The cosine."""
+        return float(np.clip(self.unit[self.row(a)] @ self.unit[self.row(b)], -1, 1))
+
+    def neighbors(
+        self, query: str | Sequence[str] | np.ndarray, top: int = 10, minus: Sequence[str] = ()
+    ) -> Ranking:
+        """The words nearest to a vector, a word, or a sum of words, with their cosines.
+
+        Words count at length one, and are left out of the answer.
+        """
+        against = self._find_all(minus)
+        if isinstance(query, np.ndarray):
+            if query.shape != self.matrix.shape[1:] or not np.isfinite(query).all():
+                raise InputError(f"A query vector is {self.matrix.shape[1]} finite numbers.")
+            given, vector = [], _unit(query[None].astype(float))[0]
+        else:
+            given = self._find_all(query)
+            vector = self.unit[given].sum(axis=0)
+        direction = _unit((vector - self.unit[against].sum(axis=0))[None])[0]
+        return self._best(np.clip(self.unit @ np.float32(direction), -1, 1), given + against, top)
+
+    def analogy(self, a: str, b: str, c: str, top: int = 10, rule: str = "add") -> Ranking:
+        """a is to b as c is to what? By 3CosAdd, or by Levy and Goldberg's 3CosMul."""
+        if rule == "add":
+            return self.neighbors([b, c], top, minus=[a])
+        if rule != "mul":
+            raise InputError(f"The rule is {rule!r}; it must be add or mul.")
+        given = self._find_all([a, b, c])
+        to_a, to_b, to_c = (1 + np.clip(self.unit[given] @ self.unit.T, -1, 1)) / 2
+        return self._best(to_b * to_c / (to_a + 1e-6), given, top)
+
+    def odd_one_out(self, words: Sequence[str]) -> str:
+        """The word furthest from the mean direction of all of them."""
+        if len(rows := self.unit[self._find_all(words)]) < 3:
+            raise InputError("An odd one out takes three words or more.")
+        return words[int(np.argmin(rows @ rows.mean(axis=0)))]
+
+    def text_vector(self, text: str) -> np.ndarray:
+        """The mean over the text's known tokens, or zeros if it has none."""
+        rows = [self._rows[token] for token in self.tokenizer(text) if token in self._rows]
+        return self.matrix[rows].sum(axis=0) / max(len(rows), 1)
+
+    def _find_all(self, words: str | Sequence[str]) -> list[int]:
+        return [self.row(word) for word in ([words] if isinstance(words, str) else words)]
+
+    def _best(self, scores: np.ndarray, given: list[int], top: int) -> Ranking:
+        best = [r for r in np.argsort(-scores, kind="stable")[: top + len(given)] if r not in given]
+        return [(self.words[row], float(scores[row])) for row in best[:top]]
 
 
 def load(location: str | os.PathLike[str], vectors: Mix | None = None) -> Vectors:
