@@ -20,7 +20,8 @@ _BATCH_ROWS = 4096
 
 def _without_spaces(words: list[str]) -> dict[str, str]:
     """New spellings, all different, for the words that would break a line or a field."""
-    taken, renamed = set(words), {}
+    taken = set(words)
+    renamed: dict[str, str] = {}
     for word in words:
         if (name := "".join("_" if c.isspace() else c for c in word)) != word:
             while name in taken:
