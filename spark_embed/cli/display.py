@@ -38,6 +38,7 @@ def showing_progress() -> Iterator[None]:
         else:
             handler = logging.StreamHandler()
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+        logging.getLogger().addHandler(logging.NullHandler())  # Py4J logs a trace on Ctrl-C.
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
