@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from harness import Run, compare, main, ours, peer, scores, submitted
 
-from spark_embed.kernels import glove
 from spark_embed.kernels.lanes import aligned_copy
+from spark_embed.kernels.matrix import glove
 from spark_embed.settings import GloveSettings
 from spark_embed.vectors.folder import Folder
 from spark_embed.vectors.model import Vectors

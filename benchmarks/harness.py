@@ -19,8 +19,8 @@ from gensim.test.utils import datapath
 import spark_embed
 from spark_embed.settings import TextSettings
 from spark_embed.text.tokenizer import Tokenizer
-from spark_embed.vectors import evaluation
 from spark_embed.vectors.model import Vectors
+from spark_embed.vectors.quality import evaluation
 
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent

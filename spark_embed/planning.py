@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from spark_embed.kernels import glove, schedule
 from spark_embed.kernels.demand import WORKER_BYTES, Demand, owner_bytes
-from spark_embed.kernels.network import Network
-from spark_embed.kernels.svd import basis_width
+from spark_embed.kernels.matrix import glove
+from spark_embed.kernels.matrix.counting import BATCH_TOKENS, TOKEN_BYTES
+from spark_embed.kernels.matrix.svd import basis_width
 from spark_embed.kernels.windows import keep_probabilities
+from spark_embed.kernels.word2vec import schedule
+from spark_embed.kernels.word2vec.network import Network
 from spark_embed.settings import CountSettings, GloveSettings, SvdSettings, Word2VecSettings
 
 USUAL_PASSES = 12  # of an SVD, at the default tolerance
-CELL_BYTES = 12
-COUNTING_BYTES = 320_000_000  # a batch of tokens, with their windows
+SVD_CELL_BYTES, GLOVE_CELL_BYTES = 8, 12
 HEADROOM = 1.25
 
 
@@ -52,12 +53,10 @@ def _cells(counts: np.ndarray, settings: CountSettings) -> float:
 def _replicas(
     settings: Word2VecSettings, counts: np.ndarray, tokens: int, tasks: int, threads: int
 ) -> Plan:
-    rounds, demand = (
-        schedule.plan(settings, tokens, tasks, threads),
-        Demand(Network(settings, counts)),
-    )
+    rounds = schedule.plan(settings, tokens, tasks, threads)
+    demand = Demand(Network(settings, counts))
     tasks = min(tasks, rounds.replicas)
-    load = rounds.tokens(rounds.rounds[-1], tokens), math.ceil(rounds.replicas / tasks)
+    load = rounds.load(rounds.rounds[-1], tokens, tasks)
     traffic = tasks * demand.fetched(*load), tasks * demand.touched(*load)
     return Plan(tasks, len(rounds.rounds), demand.model_bytes, demand.task_bytes(*load), *traffic)
 
@@ -66,19 +65,19 @@ def plan(settings: Any, words: int, tokens: int, tasks: int, threads: int) -> Pl
     counts = _zipf(words, tokens, settings.min_count)
     if isinstance(settings, Word2VecSettings):
         return _replicas(settings, counts, tokens, tasks, threads)
-    tasks, tiles = (
-        min(tasks, settings.partitions or tasks),
-        int(CELL_BYTES * _cells(counts, settings)),
-    )
-    counting = WORKER_BYTES + min(tokens // tasks * 40, COUNTING_BYTES)
+    tasks, cells = min(tasks, settings.partitions or tasks), int(_cells(counts, settings))
+    counting = WORKER_BYTES + min(tokens // tasks, BATCH_TOKENS) * TOKEN_BYTES
     if isinstance(settings, SvdSettings):
         side = 4 * words * (width := basis_width(settings))
         memory = max(owner_bytes(words, width, tasks), counting)
-        return Plan(tasks, USUAL_PASSES, 2 * side, memory, tiles + tasks * side, side)
+        fetched = SVD_CELL_BYTES * cells + tasks * side
+        return Plan(tasks, USUAL_PASSES, 2 * side, memory, fetched, side)
     assert isinstance(settings, GloveSettings)
     model = 8 * words * (width := glove.row_width(settings.dim))
+    tasks = min(tasks, glove.useful_tasks(cells, 2 * words, settings.dim))
     memory = max(owner_bytes(2 * words, width, tasks), counting)
-    return Plan(tasks, settings.epochs, model, memory, tiles + tasks * model, tasks * model)
+    fetched = GLOVE_CELL_BYTES * cells + tasks * model
+    return Plan(tasks, settings.epochs, model, memory, fetched, tasks * model)
 
 
 def submit_flags(planned: Plan, words: int, executors: int, cores: int, threads: int) -> list[str]:

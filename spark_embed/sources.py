@@ -12,16 +12,19 @@ from pyspark.sql import DataFrame
 from spark_embed import inheriting
 from spark_embed.errors import InputError
 from spark_embed.settings import MAX_WINDOW, CountSettings, MixSettings, PmiSettings, for_stage
-from spark_embed.spark import block_matrix, cells, corpus, counts, pmi, readers, session, store
-from spark_embed.spark.block_matrix import BlockMatrix, checkpointed
-from spark_embed.spark.continuing import with_old_words
-from spark_embed.spark.corpus import Corpus
-from spark_embed.spark.files import locate
-from spark_embed.spark.listing import Inputs, is_table
-from spark_embed.spark.readers import Documents
-from spark_embed.spark.store import Output
-from spark_embed.spark.vocabulary import Vocabulary
-from spark_embed.spark.workspace import Workspace
+from spark_embed.spark.matrix import block_matrix, cells, counts, pmi
+from spark_embed.spark.matrix.block_matrix import BlockMatrix, checkpointed
+from spark_embed.spark.models.continuing import with_old_words
+from spark_embed.spark.reading import corpus, readers
+from spark_embed.spark.reading.corpus import Corpus
+from spark_embed.spark.reading.listing import Inputs, is_table
+from spark_embed.spark.reading.readers import Documents
+from spark_embed.spark.runtime import session
+from spark_embed.spark.runtime.files import locate
+from spark_embed.spark.runtime.workspace import Workspace
+from spark_embed.spark.tables import store
+from spark_embed.spark.tables.store import Output
+from spark_embed.spark.tables.vocabulary import Vocabulary
 from spark_embed.storage.manifest import digest
 from spark_embed.storage.places import Location
 

@@ -12,15 +12,19 @@ from typing import Any
 
 from spark_embed import __version__
 from spark_embed.errors import InputError
+from spark_embed.kernels.jit import source_digest
 from spark_embed.progress import log
 from spark_embed.settings import GloveSettings, SvdSettings
 from spark_embed.sources import Input, Source
-from spark_embed.spark import block_matrix, corpus, embedding, glove, model_tables, svd, word2vec
-from spark_embed.spark import nearest as nearest_words
-from spark_embed.spark.files import locate
-from spark_embed.spark.store import Output, temporary_folder
-from spark_embed.spark.workspace import Workspace
-from spark_embed.storage import attempts, swap
+from spark_embed.spark.matrix import block_matrix, glove, svd
+from spark_embed.spark.models import embedding, model_tables
+from spark_embed.spark.models import nearest as nearest_words
+from spark_embed.spark.reading import corpus
+from spark_embed.spark.runtime.files import locate
+from spark_embed.spark.runtime.workspace import Workspace
+from spark_embed.spark.tables.store import Output, temporary_folder
+from spark_embed.spark.word2vec import trainer
+from spark_embed.storage import attempts
 from spark_embed.storage.attempts import Attempt
 from spark_embed.storage.manifest import digest
 from spark_embed.storage.places import Location
@@ -69,7 +73,7 @@ def train(source: Input, output: Location | None = None, **options: Any) -> Outp
         elif isinstance(settings, GloveSettings):
             glove.train(space, source.counts(space), settings)
         else:
-            word2vec.train(space, *source.windowed(space))
+            trainer.train(space, *source.windowed(space))
 
     return _run("train", compute, source, output, options)
 
@@ -128,13 +132,12 @@ def _run(
                 f"{folder} is both input and output. Choose a new folder for --output."
             )
 
-    key, done = command and digest([command, __version__]), swap.finished(folder)
-    if key and done and (done.get("command"), done["inputs"]) == (command, source.inputs()):
-        log.warning("%s holds this result already.", folder)
-        attempts.forget(folder, key)
+    inputs = source.inputs()  # A missing file shows before anything is written.
+    # Another release may read a checkpoint otherwise, so it starts again.
+    key = command and digest([command, source_digest("spark_embed")])
+    if key and (done := attempts.repeated(folder, key, command=command, inputs=inputs)):
         return Output(spark, folder, done)
 
-    inputs = source.inputs()  # A missing file shows before anything is written.
     with attempts.attempt(folder, overwrite, key) as attempt:
         inputs = _begin(attempt, source, inputs)
         with Workspace(spark, attempt).active() as space:

@@ -8,20 +8,15 @@ import pytest
 import spark_embed
 
 ROOT = Path(spark_embed.__file__).parent
-LAYERS = [
-    "cli",
-    "ml",
-    "stages",
-    "sources",
-    "spark",
-    "planning",
-    "inheriting",
-    "vectors",
-    "kernels",
-    "text",
-]
-LAYERS += ["storage", "progress", "settings", "declaring", "errors"]
+SPARK = "word2vec", "matrix", "models", "reading", "tables", "runtime", "daemon"
+LAYERS = ["cli", "ml", "stages", "sources", *(f"spark.{name}" for name in SPARK), "planning"]
+LAYERS += ["inheriting", "vectors", "kernels", "text", "storage", "progress", "settings"]
+LAYERS += ["declaring", "errors"]
 FILES = [path for path in ROOT.rglob("*.py") if not path.name.startswith("__")]
+
+
+def layer(parts):
+    return LAYERS.index(".".join(parts[: 1 + (parts[0] == "spark")]))
 
 
 def imports(path):
@@ -34,12 +29,12 @@ def imports(path):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_imports_point_down(path):
-    own = LAYERS.index(path.relative_to(ROOT).parts[0].removesuffix(".py"))
+    own = layer(path.relative_to(ROOT).with_suffix("").parts)
     for package, *rest in imports(path):
-        if package == "spark_embed" and rest and rest[0] in LAYERS:
-            assert LAYERS.index(rest[0]) >= own
+        if package == "spark_embed" and rest not in ([], ["__version__"]):
+            assert layer(rest) >= own
         if package == "pyspark":
-            assert own <= LAYERS.index("spark")
+            assert own < LAYERS.index("planning")
 
 
 def test_a_query_loads_neither_spark_nor_numba(model):

@@ -32,13 +32,13 @@ class Access:
         self._spark = None
         if master or "PYSPARK_GATEWAY_PORT" in os.environ:
             allow_pandas()  # Spark asks for it.
-            from spark_embed.spark import session
+            from spark_embed.spark.runtime import session
 
             self._spark = session.start(master)
 
     def place(self, location: str) -> Place:
         if self._spark:
-            from spark_embed.spark.files import locate
+            from spark_embed.spark.runtime.files import locate
 
             return locate(self._spark, location)
         if ":/" in location and not location.startswith("file:"):
@@ -48,6 +48,6 @@ class Access:
     def model(self, location: str) -> Any:
         if self._spark is None:
             return location
-        from spark_embed.spark.store import open_model
+        from spark_embed.spark.tables.store import open_model
 
         return open_model(self._spark, location)

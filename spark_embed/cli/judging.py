@@ -31,7 +31,7 @@ def _question_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _side_by_side(results: dict[str, dict[str, Any]]) -> str:
-    from spark_embed.vectors.scoring import score_rows
+    from spark_embed.vectors.quality.scoring import score_rows
 
     columns = [score_rows(scores) for scores in results.values()]
     rows, last = [["", *results]], None

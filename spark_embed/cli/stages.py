@@ -17,7 +17,7 @@ from spark_embed.settings import STAGES, for_stage
 def run(stage: str, inputs: Sequence[str], output: str, master: str | None, **given: Any) -> Any:
     # Imported here, so that the other commands start quickly.
     from spark_embed.cli.display import showing_progress
-    from spark_embed.spark import session
+    from spark_embed.spark.runtime import session
 
     warnings.filterwarnings("ignore", module="pyspark")
     with ThreadPoolExecutor() as background:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from spark_embed.kernels.lanes import padded
-from spark_embed.kernels.models import OUTPUT
-from spark_embed.kernels.network import CURVATURE_ROWS, Network
-from spark_embed.kernels.thinning import inclusion
+from spark_embed.kernels.word2vec.models import OUTPUT
+from spark_embed.kernels.word2vec.network import CURVATURE_ROWS, Network
+from spark_embed.kernels.word2vec.thinning import inclusion
 
 SMALL_MODEL_BYTES = 128 << 20  # Below this, asking for rows costs more than sending all.
 SELECTIVE_SHARE = 0.6

@@ -5,10 +5,11 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numba
@@ -16,10 +17,17 @@ from numba.core.caching import _CacheLocator
 from platformdirs import user_cache_dir
 
 
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _sources(entry)
+        elif entry.name.endswith(".py"):
+            yield entry.read_bytes()
+
+
 @cache
-def _source_digest() -> str:
-    sources = sorted((f.name, f.read_bytes()) for f in files(__package__).iterdir() if f.is_file())
-    return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
+def source_digest(package: str = __package__) -> str:
+    return hashlib.sha256(b"".join(_sources(files(package)))).hexdigest()[:16]
 
 
 @cache
@@ -29,7 +37,7 @@ def _cache_folder() -> str:
     executors = os.environ.get("SPARK_LOCAL_DIRS", "") if "SPARK_REUSE_WORKER" in os.environ else ""
     for root in filter(None, (usual, executors.partition(",")[0])):
         with suppress(OSError):
-            os.makedirs(folder := os.path.join(root, _source_digest()), 0o700, exist_ok=True)
+            os.makedirs(folder := os.path.join(root, source_digest()), 0o700, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             if root == usual or os.stat(folder).st_uid == os.getuid():  # The cache is code.
                 return folder
@@ -48,7 +56,7 @@ class PackageLocator(_CacheLocator):
         return _cache_folder()
 
     def get_source_stamp(self) -> str:
-        return _source_digest()
+        return source_digest()
 
     def get_disambiguator(self) -> str:
         return "0"

@@ -15,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from spark_embed.kernels.jit import inline
+
 WIDTH = 8
 STEP = 4 * WIDTH  # bytes in one vector
 CACHE_LINE = 64
@@ -54,6 +56,11 @@ def aligned_copy(matrix: np.ndarray) -> np.ndarray:
     copy = aligned_zeros(*matrix.shape)
     copy[:, : matrix.shape[1]] = matrix
     return copy
+
+
+@inline
+def address(matrix: np.ndarray, row: int) -> int:
+    return np.int64(matrix.ctypes.data) + row * matrix.strides[0]  # type: ignore[return-value]
 
 
 def _broadcast(builder: Any, value: Any) -> Any:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from spark_embed.kernels.jit import kernel
-from spark_embed.kernels.lanes import CACHE_LINE, STEP, fma, load, opaque, prefetch, store
-from spark_embed.kernels.tile import address
+from spark_embed.kernels.lanes import CACHE_LINE, STEP, address, fma, load, opaque, prefetch, store
 
 
 @kernel

@@ -20,8 +20,8 @@ from spark_embed.errors import InputError
 from spark_embed.ml import persistence
 from spark_embed.ml.params import Columns, declare_all
 from spark_embed.settings import METHODS
-from spark_embed.spark.readers import is_textual
-from spark_embed.spark.store import Output
+from spark_embed.spark.reading.readers import is_textual
+from spark_embed.spark.tables.store import Output
 from spark_embed.text.tokenized import lookup
 from spark_embed.vectors.documents import mean_vectors
 from spark_embed.vectors.model import Ranking, Vectors

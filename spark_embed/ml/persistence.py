@@ -8,11 +8,11 @@ from pyspark.ml.param import Params
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter
 
 from spark_embed.errors import InputError
-from spark_embed.spark.files import copy, locate
-from spark_embed.spark.session import adopted
-from spark_embed.spark.store import Output, open_model, temporary_folder
+from spark_embed.spark.runtime.files import copy, locate
+from spark_embed.spark.runtime.session import adopted
+from spark_embed.spark.tables.store import Output, open_model, temporary_folder
 from spark_embed.storage.places import LocalPlace
-from spark_embed.vectors.importing import import_vectors
+from spark_embed.vectors.exchange.importing import import_vectors
 
 
 class Writer(MLWriter):

@@ -41,6 +41,15 @@ def forget(output: Place, key: str) -> None:
     output.suffixed(_RUN + key).delete()
 
 
+def repeated(output: Place, key: str, **same: Any) -> Manifest | None:
+    """The finished result, if its manifest has these entries. A killed run's folder then goes."""
+    if (done := swap.finished(output)) and all(done.get(name) == same[name] for name in same):
+        log.warning("%s holds this result already.", output)
+        forget(output, key)
+        return done
+    return None
+
+
 class Attempt:
     def __init__(self, output: Place, overwrite: bool, key: str):
         self._output, self._overwrite, self._key = output, overwrite, key

@@ -21,6 +21,9 @@ class Facts(Stopwatch):
     chosen: dict[str, Any] = field(default_factory=dict)  # for the settings left automatic
     results: dict[str, Any] = field(default_factory=dict)
 
+    def skip(self, kind: str, skipped: Any) -> None:
+        self.results.setdefault("skipped", {})[kind] = skipped
+
 
 class Journal:
     def __init__(self, attempt: Attempt):

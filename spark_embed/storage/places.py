@@ -1,4 +1,4 @@
-"""A file or folder on some file system. `spark/files.py` adds those that only Spark can reach."""
+"""A file or folder on some file system. `HadoopPlace` adds those that only Spark can reach."""
 
 import os
 import re

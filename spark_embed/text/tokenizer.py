@@ -86,7 +86,7 @@ class Tokenizer:
         texts = pa.StringArray.from_buffers(len(texts), offsets, translated, offset=texts.offset)
         split = pc.ascii_split_whitespace(texts)
         pieces = split.values.dictionary_encode()
-        refined = pa.array(map(self._refine, pieces.dictionary.to_pylist()), pa.list_(pa.string()))
+        refined = self._refine_all(pieces.dictionary)
         words = refined.values.dictionary_encode()
         tokens = pa.ListArray.from_arrays(refined.offsets, words.indices).take(pieces.indices)
         ends = tokens.offsets.to_numpy()[split.offsets.to_numpy()]
@@ -102,6 +102,16 @@ class Tokenizer:
         for join in self._joiners:
             text = join(text)
         return text
+
+    def _refine_all(self, pieces: pa.StringArray) -> pa.ListArray:
+        """Most pieces are ASCII letters, which are tokens as they stand, and skip Python."""
+        stopped = pc.is_in(pieces, pa.array(self._stop_words, pa.string()))
+        letters = np.asarray(pc.and_not(pc.ascii_is_alpha(pieces), stopped))
+        plain = letters & (self._pattern is _WORD)
+        others = map(self._refine, pieces.filter(~plain).to_pylist())
+        alone = pa.ListArray.from_arrays(np.arange(len(pieces) + 1, dtype=np.int32), pieces)
+        order = np.where(plain, np.arange(len(pieces)), len(pieces) + np.cumsum(~plain) - 1)
+        return pa.concat_arrays([alone, pa.array(others, alone.type)]).take(order)
 
     def _refine(self, piece: str) -> list[str]:
         tokens = self._tokens(piece)

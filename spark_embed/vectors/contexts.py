@@ -9,9 +9,8 @@ class Contexts:
     def __init__(self, location: Location):
         self._folder = folder = Folder(location)
         self._lexicon = Lexicon(folder.vocabulary()["word"].to_pylist(), folder.tokenizer())
-        self._names = folder.vocabulary("contexts" if folder.has("contexts") else "vocabulary")[
-            "word"
-        ]
+        table = "contexts" if folder.has("contexts") else "vocabulary"
+        self._names = folder.vocabulary(table)["word"]
 
     def strongest(self, word: str, top: int) -> list[tuple[str, float]]:
         cells = self._folder.filtered("pmi", "word_id", self._lexicon.row(word))

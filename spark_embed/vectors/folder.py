@@ -25,7 +25,7 @@ BY_FREQUENCY = [("count", "descending"), ("word", "ascending")]
 
 
 class Tables(ABC):
-    """A finished folder, read by pyarrow (`Folder`) or by Spark (`spark.store.Output`)."""
+    """A finished folder, read by pyarrow (`Folder`) or by Spark (`spark.tables.store.Output`)."""
 
     manifest: Manifest
 

@@ -10,8 +10,8 @@ from spark_embed.errors import InputError
 from spark_embed.kernels.chunks import cut
 from spark_embed.kernels.hashing import salt
 from spark_embed.kernels.lanes import aligned_copy
-from spark_embed.kernels.models import OUTPUT
-from spark_embed.kernels.network import Effort, Network
+from spark_embed.kernels.word2vec.models import OUTPUT
+from spark_embed.kernels.word2vec.network import Effort, Network
 from spark_embed.settings import for_model
 from spark_embed.text.files import read_batches
 from spark_embed.text.tokenized import lookup
@@ -29,10 +29,8 @@ class LanguageModel:
         settings = for_model(stored)
         self._window, self._tokenizer = settings.window, folder.tokenizer()
         vocabulary = folder.vocabulary()
-        self._words, self._counts = (
-            vocabulary["word"].combine_chunks(),
-            vocabulary["count"].to_numpy(),
-        )
+        self._words = vocabulary["word"].combine_chunks()
+        self._counts = vocabulary["count"].to_numpy()
         self._network = Network(settings, self._counts)
         self._matrices = [aligned_copy(folder.parameters(s.name)[1]) for s in self._network.shapes]
 

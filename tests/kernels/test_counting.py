@@ -3,7 +3,7 @@ from corpora import chunks_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spark_embed.kernels.counting import add_up, count_blocks, distance_weights
+from spark_embed.kernels.matrix.counting import add_up, count_blocks, distance_weights
 from spark_embed.kernels.windows import Sampler
 
 

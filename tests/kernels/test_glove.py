@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spark_embed.kernels import glove
-from spark_embed.kernels.rotation import Rotation
+from spark_embed.kernels.matrix import glove
+from spark_embed.kernels.matrix.rotation import Rotation
 from spark_embed.settings import GloveSettings
 
 
@@ -65,3 +65,10 @@ def test_a_turn_keeps_each_context_block_with_one_task(blocks, cores):
     assert (every == np.sort(partners, axis=0).T).all() and (np.sort(partners) == every).all()
     owners = (partners // share).reshape(-1, share, blocks)
     assert (owners == owners[:, :1]).all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "rows", "tasks"), [(1e6, 1e4, 1), (4e7, 1e5, 3), (1e10, 1e6, 48), (1e6, 1e7, 17)]
+)
+def test_tasks_grow_with_the_root_of_the_cells_or_with_the_model(cells, rows, tasks):
+    assert glove.useful_tasks(cells, rows, 100) == tasks

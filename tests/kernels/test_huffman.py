@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spark_embed.kernels import huffman
+from spark_embed.kernels.word2vec import huffman
 
 
 @given(st.lists(st.integers(1, 9) | st.integers(2**32, 2**50), min_size=2, max_size=60))

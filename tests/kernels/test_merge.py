@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import expm
 
-from spark_embed.kernels.merge import Changes, MergeRule, fixed_point_unit, take_back
-from spark_embed.kernels.schedule import plan
+from spark_embed.kernels.word2vec.merge import Changes, MergeRule, fixed_point_unit, take_back
+from spark_embed.kernels.word2vec.schedule import plan
 from spark_embed.settings import Word2VecSettings
 
 

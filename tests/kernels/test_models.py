@@ -8,9 +8,9 @@ from scipy.special import expit, logsumexp
 
 from spark_embed.kernels.hashing import salt
 from spark_embed.kernels.lanes import aligned_zeros
-from spark_embed.kernels.network import Network
-from spark_embed.kernels.nplm import DENSE_RATE
 from spark_embed.kernels.windows import Windows
+from spark_embed.kernels.word2vec.network import Network
+from spark_embed.kernels.word2vec.nplm import DENSE_RATE
 from spark_embed.settings import for_stage
 
 COUNTS = 2 ** np.arange(40, 31, -1)  # so few words that rows repeat within a tile
@@ -71,6 +71,17 @@ def test_a_tile_of_any_shape_matches_numpy(dim, contexts, negative, scale):
     tolerance = 0.02 * np.abs(expected).max() + 2e-6 * scale / rate
     assert np.stack(moved) == pytest.approx(expected, abs=tolerance)
     assert not any(matrix[:, dim:].any() for matrix in case.matrices)
+
+
+@given(st.integers(1, 110), st.integers(1, 30))
+def test_cbow_of_any_width_matches_numpy(dim, contexts):
+    case, rate = Case(contexts, method="cbow", dim=dim), 0.01
+    inputs, outputs = case.parameters()
+    scores = outputs[case.rows] @ inputs[case.contexts].mean(axis=0)
+    expected = np.zeros(inputs.shape)
+    errors = case.signs * expit(-case.signs * scores)
+    np.add.at(expected, case.contexts, errors @ outputs[case.rows])
+    assert case.descend(rate)[1][0] == pytest.approx(expected, rel=0.01, abs=0.01)
 
 
 @pytest.mark.parametrize("loss", ["negative", "hierarchical", "softmax"])

@@ -6,8 +6,8 @@ import pytest
 
 import spark_embed
 from spark_embed.errors import InputError
-from spark_embed.spark import counts
-from spark_embed.spark.session import configured
+from spark_embed.spark.matrix import counts
+from spark_embed.spark.runtime.session import configured
 
 WEIGHTS = {
     "uniform": lambda d, w: 1,

@@ -13,7 +13,7 @@ from corpora import planted_topics
 
 import spark_embed
 from spark_embed.errors import InputError
-from spark_embed.spark.session import configured
+from spark_embed.spark.runtime.session import configured
 
 OLD_SPARK = pyspark.__version__.startswith("3.")  # It lacks zstd, and names no damaged file.
 LINES = list(planted_topics())

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader
 from spark_embed.storage.places import Location
 from spark_embed.text.files import new_files
 from spark_embed.vectors.folder import Folder
+from spark_embed.vectors.quality.scoring import evaluate, frequent, score_rows
 from spark_embed.vectors.report import charts
-from spark_embed.vectors.scoring import evaluate, frequent, score_rows
 
 SEARCH_WORDS, NEIGHBORS = 5000, 10
 MAP_WORDS = 600

@@ -1,0 +1,1 @@
+"""Counting cells, and the two ways to factorize them."""

@@ -1,0 +1,1 @@
+"""Models, losses and the one tile that they share; replicas and their merge."""

@@ -1,0 +1,1 @@
+"""Counts, PMI, SVD and GloVe, on a sparse block matrix."""

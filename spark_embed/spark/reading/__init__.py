@@ -1,0 +1,1 @@
+"""From files, tables or a DataFrame to a corpus of word ids."""

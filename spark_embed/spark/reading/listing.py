@@ -1,0 +1,113 @@
+"""Which files an input names. Spark's own listing would pass some over without a word."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from spark_embed.errors import InputError
+from spark_embed.settings import ReadSettings
+from spark_embed.spark.runtime.files import HadoopPlace, locate
+from spark_embed.storage import manifest
+from spark_embed.storage.places import Entry, Place
+from spark_embed.text.formats import format_of
+
+TABLE = "table:"
+_BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|\..*\.crc")
+_HIDDEN = re.compile(r"\..*|_temporary|__MACOSX|.*\._COPYING_|.*\.spark-embed-.*")
+_TABLE_LOGS = "_delta_log", "_spark_metadata", ".hoodie"
+
+
+@dataclass
+class Listing:
+    root: Place
+    is_folder: bool
+    files: list[Entry] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    spark_agrees: bool = True  # that these are the root's files
+
+
+def spark_hides(name: str) -> bool:
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+class Inputs:
+    """The tables and the files that some locations name, at one moment."""
+
+    def __init__(self, spark: SparkSession, locations: Sequence[str]):
+        self.tables = list(dict.fromkeys(filter(is_table, locations)))
+        self.listings = [_list(spark, at) for at in locations if not is_table(at)]
+        if not (self.tables or self.files):
+            raise InputError(f"There is no text in {', '.join(locations)}. Name a file with text.")
+
+    @property
+    def files(self) -> list[Entry]:
+        found = {entry.path.uri: entry for listing in self.listings for entry in listing.files}
+        return [entry for _, entry in sorted(found.items())]
+
+    def described(self, settings: ReadSettings) -> list[dict[str, Any]]:
+        return [{"path": table, "format": "table"} for table in self.tables] + [
+            {
+                "path": str(path),
+                "format": format_of(str(path), settings),
+                "bytes": size,
+                "modified": at,
+            }
+            for path, size, at in ((e.path, e.size, e.modified) for e in self.files)
+        ]
+
+    def keep_to(self, paths: Container[str]) -> None:
+        for listing in self.listings:
+            kept = [entry for entry in listing.files if str(entry.path) in paths]
+            listing.spark_agrees &= len(kept) == len(listing.files)
+            listing.files = kept
+
+
+def is_table(location: str) -> bool:
+    return location.startswith(TABLE)
+
+
+def _list(spark: SparkSession, location: str) -> Listing:
+    root = locate(spark, location)
+    if root.exists():
+        listing, entries = Listing(root, root.is_folder()), root.entries()
+        listing.spark_agrees = not spark_hides(root.name)
+    elif entries := HadoopPlace(spark, root.uri).matches():
+        listing = Listing(root, False, spark_agrees=False)
+    else:
+        raise InputError(f"{root} does not exist. Check the path.")
+    listing.files = list(_walk(entries, listing, named=root.exists() and not listing.is_folder))
+    return listing
+
+
+def _walk(entries: list[Entry], listing: Listing, named: bool) -> Iterator[Entry]:
+    for entry in entries:
+        name = entry.path.name
+        if name in _TABLE_LOGS:
+            raise InputError(
+                f"{listing.root} is a table with a log ({name}), so its files may hold stale rows. "
+                "Read it as table:NAME, or pass a DataFrame."
+            )
+        if not entry.is_folder and (
+            entry.size == 0 or (not named and _BOOKKEEPING.fullmatch(name))
+        ):
+            listing.spark_agrees &= entry.size == 0 or name.startswith((".", "_SUCCESS"))
+        elif not named and _HIDDEN.fullmatch(name):
+            listing.skipped.append(str(entry.path))
+            listing.spark_agrees &= spark_hides(name)
+        else:
+            listing.spark_agrees &= not spark_hides(name)
+            if not entry.is_folder:
+                yield entry
+            elif _is_output(inside := entry.path.entries()):
+                listing.spark_agrees = False
+            else:
+                yield from _walk(inside, listing, False)
+
+
+def _is_output(entries: list[Entry]) -> bool:
+    """A result of ours that is kept among the text is not text."""
+    found = (entry.path for entry in entries if entry.path.name == manifest.FILE)
+    return any(manifest.loads(file.read(), str(file.parent)) for file in found)

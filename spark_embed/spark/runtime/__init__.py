@@ -1,0 +1,1 @@
+"""Packets, and where steps run and keep them."""

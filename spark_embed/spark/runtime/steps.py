@@ -1,0 +1,80 @@
+"""A Python function over a DataFrame, and how its tasks write Parquet to a disk that all share."""
+
+import gc
+import os
+import sys
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
+from itertools import chain
+from typing import NamedTuple
+from zipimport import zipimporter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+from threadpoolctl import threadpool_limits
+
+from spark_embed.spark.runtime import packets
+from spark_embed.spark.runtime.packets import Batches
+from spark_embed.storage.places import Place
+
+Task = Callable[[Batches], Batches]
+Writer = Callable[[str, pa.Schema], pq.ParquetWriter]
+
+
+class Step(NamedTuple):
+    """Work that is planned, and has not run."""
+
+    source: DataFrame
+    task: Task
+    schema: str = packets.SCHEMA
+
+    @property
+    def frame(self) -> DataFrame:
+        task = self.task
+
+        def run(batches: Batches) -> Batches:
+            with threadpool_limits(1):  # A thread count would change the order of float sums.
+                yield from task(batches)
+            _spare_later_tasks(len(sys.modules))
+
+        return self.source.mapInArrow(run, self.schema)
+
+
+def together(steps: Sequence[Step]) -> DataFrame:
+    return reduce(DataFrame.union, [step.frame for step in steps])
+
+
+def task_number() -> int:
+    context = TaskContext.get()
+    assert context
+    return context.partitionId()
+
+
+@cache
+def _spare_later_tasks(modules: int) -> None:
+    """Around each task, Spark collects garbage and has every zip importer read its file again."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter):
+            del sys.path_importer_cache[path]
+    gc.collect()
+    gc.freeze()  # Walking Numba's objects would take 50 ms.
+
+
+def write_parts(steps: Sequence[Step], folder: Place, drafts: Place, writer: Writer) -> None:
+    """A file for each task that has rows. pyarrow moves whole columns, and needs no committer."""
+    folder.make_folder()
+    write = partial(_write_part, str(folder), str(drafts), writer)
+    together([step._replace(task=partial(write, step.task)) for step in steps]).collect()
+
+
+def _write_part(folder: str, drafts: str, writer: Writer, task: Task, received: Batches) -> Batches:
+    draft, rest = os.path.join(drafts, uuid.uuid4().hex), task(received)
+    if (first := next(rest, None)) is not None:
+        with writer(draft, first.schema) as file:
+            for batch in chain([first], rest):
+                file.write_batch(batch)
+        os.replace(draft, os.path.join(folder, f"part-{task_number():05}.parquet"))
+    return iter(())

@@ -1,0 +1,1 @@
+"""The tables of output folders, to and from packets."""

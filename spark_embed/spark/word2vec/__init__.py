@@ -1,0 +1,1 @@
+"""Skip-gram, CBOW and the n-gram model, by rounds of replicas."""
