@@ -15,8 +15,9 @@ from spark_embed.kernels.word2vec.thinning import inclusion, thinned
 from spark_embed.kernels.word2vec.tile import GROUP, LOOKAHEAD, Targets
 from spark_embed.settings import Word2VecSettings
 
-# As many predictions share their noise as in a skip-gram window; its rows are then in the cache.
-CBOW_RUN = 6
+# One draw of noise serves USES centres, SPACING apart, so its rows are still in the cache.
+# Neighbours may not share: their contexts overlap, and would learn from fewer noise words.
+USES, SPACING = 4, 64
 _NONE = np.empty(0, np.int32)
 
 
@@ -66,9 +67,7 @@ class NegativeSampling(Loss):
 
     stiffness = 0.4
 
-    def __init__(self, counts: np.ndarray, negative: int, exponent: float, run: int = 1):
-        """`run` centres in a row share their noise words too."""
-        self._run = run
+    def __init__(self, counts: np.ndarray, negative: int, exponent: float):
         self._negative, self._noise = negative, noise_distribution(counts, exponent)
         self._pool, self._weights = _NONE, self._noise
 
@@ -86,13 +85,14 @@ class NegativeSampling(Loss):
 
     def missed(self, centres: np.ndarray, count: float, pool: int) -> np.ndarray:
         chance = inclusion(self._noise, pool) if pool else np.ones(len(centres))
-        draws = count / self._run * self._negative * self._noise / np.maximum(chance, 1e-300)
+        draws = count / USES * self._negative * self._noise / np.maximum(chance, 1e-300)
         return np.exp(-count * centres) * (1 + chance * np.expm1(-draws))
 
     def targets(self, words: np.ndarray, key: np.uint64) -> Targets:
-        drawn = _draw_noise(-(-len(words) // self._run) * self._negative, self._table, key)
+        sets = min(-(-len(words) // (SPACING * USES)) * SPACING, len(words))
+        drawn = _draw_noise(sets * self._negative, self._table, key)
         noise = self._pool.take(drawn) if len(self._pool) else drawn
-        first, rows, signs = _with_noise(words, noise.reshape(-1, self._negative), self._run)
+        first, rows, signs = _with_noise(words, noise.reshape(-1, self._negative))
         return Targets(first, rows, signs, _NONE)
 
     def visits(self, centres: np.ndarray) -> np.ndarray:
@@ -152,8 +152,7 @@ class Softmax(Loss):
 
 def loss_for(settings: Word2VecSettings, counts: np.ndarray) -> Loss:
     if settings.loss == "negative":
-        run = CBOW_RUN if settings.method == "cbow" else 1
-        return NegativeSampling(counts, settings.negative, settings.noise_exponent, run)
+        return NegativeSampling(counts, settings.negative, settings.noise_exponent)
     return HierarchicalSoftmax(counts) if settings.loss == "hierarchical" else Softmax(len(counts))
 
 
@@ -221,16 +220,14 @@ def _draw_noise(count: int, table: np.ndarray, key: np.uint64) -> np.ndarray:
 
 
 @kernel
-def _with_noise(
-    words: np.ndarray, noise: np.ndarray, run: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row of `noise` serves `run` words."""
+def _with_noise(words: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     groups = noise.shape[1] // GROUP + 1
     first = np.arange(len(words) + 1, dtype=np.int32) * np.int32(groups)
     rows = np.zeros((len(words) * groups + LOOKAHEAD, WIDTH), np.int32)
     signs = np.zeros(rows.shape, np.float32)
     for i in range(len(words)):
-        g, lane, own = np.uint64(i * groups), np.uint64(0), noise[np.uint32(i) // np.uint32(run)]
+        own = noise[i // (SPACING * USES) * SPACING + i % SPACING]
+        g, lane = np.uint64(i * groups), np.uint64(0)
         rows[g, 0], signs[g, 0] = words[i], 1
         for word in own:
             lane += np.uint64(1)
