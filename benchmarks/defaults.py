@@ -35,6 +35,11 @@ def cbow(corpus: Path) -> None:
     _sweep(corpus, "cbow", *(dict(sample=t, epochs=n, learning_rate=r) for t, n, r in settings))
 
 
+def hierarchical(corpus: Path) -> None:
+    loss = {"loss": "hierarchical"}
+    _sweep(corpus, "skipgram", loss | {"sample": 1e-3, "epochs": 5}, loss)
+
+
 def glove(corpus: Path) -> None:
     settings = (0, 0.05), (1e-4, 0.05), (1e-4, 0.1)
     _sweep(corpus, "glove", *(dict(sample=t, learning_rate=r) for t, r in settings))
@@ -53,4 +58,4 @@ def svd(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (skipgram, cbow, glove, chosen, svd)})
+    main(__doc__, skipgram, cbow, hierarchical, glove, chosen, svd)

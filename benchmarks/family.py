@@ -31,10 +31,8 @@ def cbow_large(corpus: Path) -> None:
 
 
 def hierarchical(corpus: Path) -> None:
-    mine, theirs = (
-        dict(loss="hierarchical", learning_rate=0.025),
-        dict(sg=1, hs=1, negative=0, alpha=0.025),
-    )
+    mine = dict(loss="hierarchical", learning_rate=0.025)
+    theirs = dict(sg=1, hs=1, negative=0, alpha=0.025)
     _against_gensim("hierarchical", corpus, mine, theirs)
 
 
@@ -88,5 +86,6 @@ def phrase_analogies(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = cbow, cbow_large, hierarchical, mllib, two_epochs, nplm, phrases, phrase_analogies
-    main(__doc__, {part.__name__: part for part in parts})
+    main(
+        __doc__, cbow, cbow_large, hierarchical, mllib, two_epochs, nplm, phrases, phrase_analogies
+    )

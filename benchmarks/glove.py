@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
-from harness import Run, compare, main, ours, peer, scores, submitted
+from harness import NO_SHARED_DISK, Run, compare, main, on_standalone, ours, peer, scores
 
 from spark_embed.kernels.lanes import aligned_copy
 from spark_embed.kernels.matrix import glove
@@ -23,11 +23,7 @@ def _told(run: Run) -> Run:
 
 def speed(corpus: Path) -> None:
     binaries = os.environ["GLOVE_BINARIES"]
-    no_disk = "--conf", "spark.embed.sharedDisk=false"
-    runs = [_told(ours("ours", corpus, **OURS))]
-    runs.append(
-        _told(submitted("spark-submit, no shared disk", corpus, spark=no_disk, tuned=False, **OURS))
-    )
+    runs = _told(ours("ours", corpus, **OURS)), _told(on_standalone(corpus, NO_SHARED_DISK, **OURS))
     stanford = peer("Stanford", "stanford_glove.py", corpus, binaries=binaries, **SHARED)
     saved = np.load(stanford.output)
     print(f"  {int(saved['cells']):,} cells, final cost {saved['cost']:.4f}")
@@ -81,4 +77,4 @@ def strategies(corpus: Path, parts: int = 8) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (speed, partitions, strategies)})
+    main(__doc__, speed, partitions, strategies)

@@ -24,6 +24,9 @@ from spark_embed.vectors.quality import evaluation
 
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
+CONF = HERE.parent / "conf"
+SUBMIT = "env", f"PYSPARK_PYTHON={sys.executable}", "SPARK_LOCAL_IP=127.0.0.1", BIN / "spark-submit"
+NO_SHARED_DISK = "spark.embed.sharedDisk=false"
 _scratch = tempfile.TemporaryDirectory(prefix="spark-embed-benchmark-")
 SCRATCH = Path(_scratch.name)
 sys.path.append(str(HERE.parent / "tests"))  # for its standalone cluster
@@ -128,12 +131,29 @@ def ours(name: str, corpus: Path, stage="train", **options) -> Run:
     return _stage(name, [BIN / "spark-embed", stage], stage, corpus, options)
 
 
-def submitted(name: str, corpus: Path, job="train", spark=(), tuned=True, **options) -> Run:
-    """Through spark-submit. `tuned` adds standalone.conf if `spark` has a master, or local.conf."""
-    conf = HERE.parent / "conf" / ("standalone.conf" if "--master" in spark else "local.conf")
-    launcher = ["env", f"PYSPARK_PYTHON={sys.executable}", "SPARK_LOCAL_IP=127.0.0.1"]
-    launcher += [BIN / "spark-submit", *["--properties-file", conf] * tuned, *spark]
+def submitted(name: str, corpus: Path, job="train", spark=(), **options) -> Run:
+    """Through spark-submit, with standalone.conf if `spark` has a master, or else local.conf."""
+    conf = CONF / ("standalone.conf" if "--master" in spark else "local.conf")
+    launcher = [*SUBMIT, "--properties-file", conf, *spark]
     return _stage(name, [*launcher, HERE.parent / f"jobs/{job}.py"], job, corpus, options)
+
+
+def through(interface: str, corpus: Path, tuned=False, **options) -> Run:
+    """Through `function` or `ml`. `tuned` runs the script by spark-submit, with local.conf."""
+    output = Path(tempfile.mkdtemp(dir=SCRATCH)) / "output"
+    launcher = [*SUBMIT, "--properties-file", CONF / "local.conf"] if tuned else [sys.executable]
+    arguments = corpus, output, json.dumps({"interface": interface, **options})
+    command = [*launcher, HERE / "peers/through_python.py", *arguments]
+    name = interface + ", local.conf" * tuned
+    return measure(name, command, output / "model" if interface == "ml" else output)
+
+
+def on_standalone(corpus: Path, *conf: str, **options) -> Run:
+    """On a cluster that is up already, and has run nothing."""
+    with cluster() as (url, pid):
+        flags = "--master", url, *(x for setting in conf for x in ("--conf", setting))
+        name = ", ".join(["standalone", *conf])
+        return submitted(name, corpus, spark=flags, cluster_pid=pid, **options)
 
 
 @contextlib.contextmanager
@@ -166,7 +186,8 @@ def repeated(corpus: Path, times: int) -> Path:
     return path
 
 
-def main(description: str, parts: dict) -> None:
+def main(description: str, *functions) -> None:
+    parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -65,4 +65,4 @@ def layouts(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (mllib, formats, layouts)})
+    main(__doc__, mllib, formats, layouts)

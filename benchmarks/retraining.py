@@ -34,4 +34,4 @@ def continued(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (align, continued)})
+    main(__doc__, align, continued)

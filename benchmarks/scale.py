@@ -112,10 +112,4 @@ def automatic(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        __doc__,
-        {
-            part.__name__: part
-            for part in (million, million_unshared, planned, threads, pool, rounds, automatic)
-        },
-    )
+    main(__doc__, million, million_unshared, planned, threads, pool, rounds, automatic)

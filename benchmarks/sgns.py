@@ -1,45 +1,32 @@
 """Skip-gram with negative sampling. CORPUS is a file of lower-case tokens, a document a line."""
 
-import json
 import os
-import sys
 from itertools import product
 from pathlib import Path
 
 from harness import (
-    HERE,
+    NO_SHARED_DISK,
     SCRATCH,
-    Run,
-    cluster,
     compare,
     main,
-    measure,
+    on_standalone,
     ours,
     peer,
     repeated,
     submitted,
+    through,
 )
 
 OURS = dict(dim=100, window=5, negative=5, sample=1e-3, learning_rate=0.05, epochs=5)
 GENSIM = dict(sg=1, vector_size=100, window=5, negative=5, sample=1e-3, alpha=0.05, epochs=5)
 
 
-def _through(interface: str, corpus: Path, **options) -> Run:
-    output, options = SCRATCH / interface, json.dumps({"interface": interface, **options})
-    command = [sys.executable, HERE / "peers/through_python.py", corpus, output, options]
-    return measure(interface, command, output / "model" if interface == "ml" else output)
-
-
 def speed(corpus: Path) -> None:
     os.environ["NUMBA_CACHE_DIR"] = str(SCRATCH / "kernels")
     runs = [ours(f"{state} cache", corpus, **OURS) for state in ("cold", "warm")]
-    runs += [_through(interface, corpus, **OURS) for interface in ("function", "ml")]
-    runs.append(submitted("spark-submit, local", corpus, **OURS))
-    with cluster() as (url, pid):
-        for shared in ("true", "false"):
-            flags = "--master", url, "--conf", f"spark.embed.sharedDisk={shared}"
-            name = f"standalone, shared disk {shared}"
-            runs.append(submitted(name, corpus, spark=flags, cluster_pid=pid, **OURS))
+    runs += [through(interface, corpus, **OURS) for interface in ("function", "ml")]
+    runs += [through("ml", corpus, tuned=True, **OURS), submitted("local.conf", corpus, **OURS)]
+    runs += [on_standalone(corpus, **OURS), on_standalone(corpus, NO_SHARED_DISK, **OURS)]
     print("  bit-identical:", len({run.digest() for run in runs}) == 1)
     runs += [ours("32 partitions", corpus, partitions=32, **OURS), ours("defaults", corpus)]
     gensim = peer("gensim", "gensim_word2vec.py", corpus, **GENSIM)
@@ -48,9 +35,15 @@ def speed(corpus: Path) -> None:
 
 
 def large(corpus: Path) -> None:
-    run = ours("ours", corpus, **OURS)
-    print(" ", run.manifest["seconds"], run.manifest["counts"])
-    compare(run, peer("gensim", "gensim_word2vec.py", corpus, **GENSIM))
+    runs = (
+        ours("ours", corpus, **OURS),
+        through("ml", corpus, **OURS),
+        on_standalone(corpus, **OURS),
+    )
+    print(" ", runs[0].manifest["seconds"], runs[0].manifest["counts"], flush=True)
+    gensim = peer("gensim", "gensim_word2vec.py", corpus, **GENSIM)
+    for run in runs:
+        compare(run, gensim)
 
 
 def small(corpus: Path) -> None:
@@ -100,10 +93,4 @@ def memory(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        __doc__,
-        {
-            f.__name__: f
-            for f in (speed, large, small, partitions, seeds, wide, cores, shapes, memory)
-        },
-    )
+    main(__doc__, speed, large, small, partitions, seeds, wide, cores, shapes, memory)

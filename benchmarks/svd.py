@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from harness import compare, main, ours, peer, repeated, submitted
+from harness import NO_SHARED_DISK, compare, main, on_standalone, ours, peer, repeated
 
 COUNTS = dict(window=5, weighting="linear", sample=0)
 OURS = dict(method="svd", dim=100, **COUNTS)
@@ -17,11 +17,8 @@ def cells(corpus: Path) -> None:
 
 
 def mllib(corpus: Path) -> None:
-    no_disk = "--conf", "spark.embed.sharedDisk=false"
-    runs = (
-        ours("ours", corpus, **OURS),
-        submitted("spark-submit, no shared disk", corpus, spark=no_disk, tuned=False, **OURS),
-    )
+    runs = [ours("ours", corpus, **OURS), on_standalone(corpus, **OURS)]
+    runs.append(on_standalone(corpus, NO_SHARED_DISK, **OURS))
     theirs = peer("Spark SQL and computeSVD", "mllib_svd.py", corpus, window=5, dim=100)
     for run in runs:
         compare(run, theirs)
@@ -49,4 +46,4 @@ def memory(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (cells, mllib, scipy, accuracy, memory)})
+    main(__doc__, cells, mllib, scipy, accuracy, memory)

@@ -97,4 +97,4 @@ def text(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (queries, jobs, binary, text)})
+    main(__doc__, queries, jobs, binary, text)

@@ -2,14 +2,12 @@
 
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
+from standalone import BIN, ENV, ROOT
 
 import spark_embed
 
-BIN = Path(sys.executable).parent
 SAME = ["--dim", "20", "--partitions", "3", "--rounds", "3", "--sample", "0"]
 
 
@@ -32,3 +30,15 @@ def test_a_missing_java_gets_one_sentence(topics_file, tmp_path):
     arguments = topics_file, "--output", tmp_path / "m"
     done = start(BIN / "spark-embed", "train", *arguments, JAVA_HOME=str(tmp_path))
     assert done.returncode == 2 and done.stderr.count("\n") == 1 and "Java 17" in done.stderr
+
+
+def test_what_the_user_sets_wins_over_our_defaults(tmp_path):
+    (job := tmp_path / "job.py").write_text(
+        "from spark_embed.spark.runtime import session\n"
+        "conf = session.start().sparkContext.getConf()\n"
+        "print('told', conf.get('spark.shuffle.compress'), conf.get('spark.buffer.size'))"
+    )
+    flags = "--properties-file", ROOT / "conf/local.conf", "--conf", "spark.shuffle.compress=true"
+    assert b"told true 1048576" in subprocess.check_output(
+        [BIN / "spark-submit", *flags, job], env=ENV
+    )

@@ -7,8 +7,6 @@ import psutil
 import pytest
 from standalone import BIN, ENV, ROOT, kill_tree, standalone, wait_for
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
@@ -66,8 +64,6 @@ def submit(cluster, shipping, tmp_path):
         settings = {
             "spark.pyspark.driver.python": sys.executable,
             "spark.hadoop.fs.viewfs.mounttable.test.link./data": tmp_path.as_uri(),
-            "spark.driver.extraJavaOptions": QUICK_JVM,
-            "spark.executor.extraJavaOptions": QUICK_JVM,
             "spark.ui.enabled": "false",
         }
         command = [BIN / "spark-submit", "--master", cluster.url, *flags]

@@ -13,6 +13,7 @@ import spark_embed
 pytestmark = pytest.mark.slow
 OPTIONS = dict(dim=20, partitions=3, rounds=10, sample=0)
 FLAGS = [f"--{name}={value}" for name, value in OPTIONS.items()]
+BY_VALUE = {"spark.embed.sharedDisk": "false"}
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,10 @@ def train(submit, topics_file, tmp_path, expected):
     assert not list(tmp_path.glob("m.*"))
 
 
-def test_a_killed_driver_resumes_on_a_smaller_cluster(train):
+def test_a_killed_driver_resumes_on_a_smaller_cluster(train, tmp_path):
     (first := train()).reach("round 3/")
     kill_tree(first.process)
+    assert list(tmp_path.glob("m.*/**/part-00000.parquet"))  # One machine uses its disk.
     output = train(**{"spark.cores.max": 1}).finish()
     assert "Resuming" in output and "round 2/" not in output and "round 10/" in output
 
@@ -45,7 +47,7 @@ def test_a_second_start_takes_over_from_a_live_one(train):
 def test_dynamic_allocation(train):
     names = {"enabled": "true", "shuffleTracking.enabled": "true", "maxExecutors": 2}
     names |= {"executorIdleTimeout": "2s", "shuffleTracking.timeout": "2s"}
-    conf = {f"spark.dynamicAllocation.{name}": value for name, value in names.items()}
+    conf = {f"spark.dynamicAllocation.{name}": value for name, value in names.items()} | BY_VALUE
     assert "round 10/" in train(**conf, **{"spark.executor.cores": 1}).finish()
 
 
@@ -58,7 +60,7 @@ def test_dynamic_allocation(train):
     ],
 )
 def test_a_killed_process_costs_only_a_retry(cluster, train, victim, sign):
-    (job := train()).reach("round 2/")
+    (job := train(**BY_VALUE if "Executor" in victim else {})).reach("round 2/")
     if victim == "pyspark.daemon":  # Spark replaces an idle one without a word.
         while sign not in job.output and job.process.poll() is None:
             busy = [

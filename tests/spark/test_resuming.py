@@ -58,7 +58,8 @@ def test_stopping_at_every_checkpoint_changes_no_bit(
     whole, seen, stored = spark_embed.train(text, dim=8, **options), [], []
     while True:
         # The automatic choices stay, whatever the cores are after they were made.
-        with configured(spark, {"spark.embed.tasks": 2 if len(seen) < 2 else 1 + len(seen) % 3}):
+        cluster = {"spark.embed.tasks": 2 if len(seen) < 2 else 1 + len(seen) % 3}
+        with configured(spark, cluster | {"spark.embed.sharedDisk": len(seen) % 2 == 0}):
             if not isinstance(result := interrupted(text, tmp_path / "m", dim=8, **options), str):
                 break
         seen.append(result)

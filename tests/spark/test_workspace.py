@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from spark_embed.spark.runtime import workspace
+from spark_embed.errors import ResourceError
+from spark_embed.spark.runtime import steps, workspace
 from spark_embed.spark.runtime.packets import Packet
 from spark_embed.spark.runtime.session import configured
 from spark_embed.spark.runtime.workspace import Workspace
@@ -25,6 +26,17 @@ def test_every_way_to_collect_gives_the_same_packets(spark, tmp_path, monkeypatc
         found = [(p.kind, p.group, p.arrays[0].sum()) for p in table.collect(0, 3)]
         assert found == [(0, 0, 0), (0, 1, 1), (3, 0, 0), (3, 1, 10**6)]
         assert space.settle(space.generate(2, lambda _: [])).collect(0) == []
+
+
+def test_a_part_that_the_driver_misses_is_an_error(spark, tmp_path, monkeypatch):
+    real = steps.parts
+    monkeypatch.setattr(steps, "parts", lambda folder: real(folder)[1:])
+    with (
+        pytest.raises(ResourceError, match="does not see all"),
+        attempt(LocalPlace(tmp_path / "out"), False) as current,
+    ):
+        space = Workspace(spark, current)
+        space.settle(space.generate(2, lambda group: [Packet(0, group, 0, [np.zeros(1)])]))
 
 
 def test_a_users_query_keeps_the_users_optimizers(spark, tmp_path):

@@ -16,9 +16,10 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from threadpoolctl import threadpool_limits
 
+from spark_embed.errors import ResourceError
 from spark_embed.spark.runtime import packets
 from spark_embed.spark.runtime.packets import Batches
-from spark_embed.storage.places import Place
+from spark_embed.storage.places import Entry, Place
 
 Task = Callable[[Batches], Batches]
 Writer = Callable[[str, pa.Schema], pq.ParquetWriter]
@@ -63,11 +64,20 @@ def _spare_later_tasks(modules: int) -> None:
     gc.freeze()  # Walking Numba's objects would take 50 ms.
 
 
+def parts(folder: Place) -> list[Entry]:
+    return [entry for entry in folder.entries() if entry.path.name.startswith("part-")]
+
+
 def write_parts(steps: Sequence[Step], folder: Place, drafts: Place, writer: Writer) -> None:
     """A file for each task that has rows. pyarrow moves whole columns, and needs no committer."""
     folder.make_folder()
     write = partial(_write_part, str(folder), str(drafts), writer)
-    together([step._replace(task=partial(write, step.task)) for step in steps]).collect()
+    writing = [Step(step.source, partial(write, step.task), "task long") for step in steps]
+    if len(together(writing).collect()) != len(parts(folder)):
+        raise ResourceError(
+            f"The driver does not see all that the tasks wrote in {folder}. "
+            "Mount it without a cache of folders, or give an output on HDFS or an object store."
+        )
 
 
 def _write_part(folder: str, drafts: str, writer: Writer, task: Task, received: Batches) -> Batches:
@@ -77,4 +87,4 @@ def _write_part(folder: str, drafts: str, writer: Writer, task: Task, received: 
             for batch in chain([first], rest):
                 file.write_batch(batch)
         os.replace(draft, os.path.join(folder, f"part-{task_number():05}.parquet"))
-    return iter(())
+        yield pa.record_batch({"task": [task_number()]})

@@ -20,7 +20,7 @@ from spark_embed.spark.runtime import capacity, packets
 from spark_embed.spark.runtime.packets import Batches, Packet
 from spark_embed.spark.runtime.routing import route
 from spark_embed.spark.runtime.session import SMALL_ROWS, configured
-from spark_embed.spark.runtime.steps import Step, together, write_parts
+from spark_embed.spark.runtime.steps import Step, parts, together, write_parts
 from spark_embed.storage.attempts import Attempt
 from spark_embed.storage.journal import Journal
 
@@ -73,7 +73,7 @@ class Settled:
 
     def collect(self, *kinds: int) -> list[Packet]:
         if self.space.shared_disk:  # A small table is not worth a job.
-            files = [f for at in self.folders for f in (self.space.run / at / "packets").entries()]
+            files = [f for at in self.folders for f in parts(self.space.run / at / "packets")]
             if sum(file.size for file in files) < _DRIVER_READS_BYTES:
                 return packets.read([str(file.path) for file in files], kinds)
         return packets.collect(self.only(*kinds))
