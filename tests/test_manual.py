@@ -20,9 +20,10 @@ WORDS = "king queen man woman coffee tea paris italy france red green piano the 
 
 
 def prepare_inputs():
-    words = np.array([*WORDS.split(), "a", "cup", *(f"w{i}" for i in range(400))])
-    lines = [" ".join(row) for row in np.random.default_rng(0).choice(words, (11_000, 100))]
-    lines += ["new york"] * 50
+    words = np.array([*WORDS.split(), "a", "cup", *(f"w{i}" for i in range(382))])
+    topics, random = words.reshape(10, 40), np.random.default_rng(0)
+    lines = [" ".join(random.choice(topics[i % 10], 100)) for i in range(11_000)]
+    lines += [f"{word} new york" for word in words[:50]]
     some = pd.DataFrame({"url": range(300), "text": lines[:300]})
     for folder in ("corpus", "this-week", "crawl", "articles", "events/day=2026-06-02"):
         Path(folder).mkdir(parents=True)
