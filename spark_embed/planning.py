@@ -82,7 +82,9 @@ def plan(settings: Any, words: int, tokens: int, tasks: int, threads: int) -> Pl
 
 def submit_flags(planned: Plan, words: int, executors: int, cores: int, threads: int) -> list[str]:
     slots = min(cores // threads, math.ceil(planned.tasks / executors))
-    overhead = math.ceil(HEADROOM * slots * planned.task_bytes / 2**30 + 0.4)
+    # Reading and counting take every core, however few tasks train.
+    reading = cores // threads * (WORKER_BYTES + BATCH_TOKENS * TOKEN_BYTES)
+    overhead = math.ceil(HEADROOM * max(slots * planned.task_bytes, reading) / 2**30 + 0.4)
     return [
         f"--num-executors {executors}",
         f"--executor-cores {cores}",

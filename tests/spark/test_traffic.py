@@ -77,3 +77,9 @@ def test_the_plan_foresees_a_run(run, zipf):
     for key in ("tasks", "bytes_fetched", "bytes_returned"):
         assert planned[key] == pytest.approx(measured[key], rel=0.3)
     assert "--executor-cores 2" in run("plan", *sizes, "--method", "glove")[1]
+
+
+def test_the_flags_leave_room_to_count_on_every_core(run):
+    sizes = "--vocabulary", 1e4, "--tokens", 1e9, "--cores", 32, "--method", "glove", "--json"
+    planned = json.loads(run("plan", *sizes)[1])
+    assert planned["tasks"] < 8 and "memoryOverhead=26g" in planned["flags"]

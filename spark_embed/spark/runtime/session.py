@@ -58,7 +58,6 @@ def _local_settings(cores: int) -> dict[str, str]:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.python.daemon.module": "spark_embed.spark.daemon",
         "spark.ui.enabled": "false",
-        "spark.sql.maxPlanStringLength": "0",  # Plans are printed for the UI alone.
     }
 
 
