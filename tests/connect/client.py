@@ -5,10 +5,12 @@ import json
 import os
 import sys
 
+import pytest
 from corpora import planted_topics
 from pyspark.errors import AnalysisException
 
 import spark_embed
+from spark_embed.engine.adapter import locate
 from spark_embed.engine.classic.session import start
 from spark_embed.engine.connect import server
 from spark_embed.ml import Word2Vec, Word2VecModel
@@ -62,6 +64,17 @@ def stages(spark, root):
     made["documents"] = spark_embed.embed(f"{root}/text", model=model)
     made["neighbors"] = spark_embed.nearest(model)
     return {table: digest(result[table].drop("source")) for table, result in made.items()}
+
+
+def globs(spark, root):
+    """Spark's own listing would skip `_b.txt`, and would not show the table's log."""
+    for name in "a.txt", "_b.txt", ".c.txt", "table/_delta_log/0.json", "table/d.txt":
+        locate(spark, f"{root}/text/{name}").write(name.encode() + b" word")
+    counts = spark_embed.tokenize(f"{root}/text/*.txt", min_count=1).manifest["counts"]
+    assert (counts["files"], counts["documents"]) == (2, 2), counts
+    with pytest.raises(spark_embed.InputError, match="is a table with a log"):
+        spark_embed.tokenize(f"{root}/text/t*")
+    return counts
 
 
 def refuse_as_a_serverless_platform_does(spark):

@@ -61,6 +61,7 @@ def classic(spark, tmp_path_factory):
         "stages",
         "stages refusing",
         "estimator",
+        "globs",
     ],
 )
 def test_a_client_without_the_servers_disk_gets_the_same_results(server, classic, case, tmp_path):

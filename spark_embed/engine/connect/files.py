@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
@@ -21,6 +20,7 @@ from pyspark.sql import SparkSession
 
 from spark_embed.engine import settings
 from spark_embed.engine.classic.hadoop import is_relative
+from spark_embed.engine.connect import globs
 from spark_embed.engine.messages import Batches
 from spark_embed.engine.worker import as_task, relayed_errors
 from spark_embed.errors import ResourceError
@@ -102,14 +102,13 @@ class ServerPath(StoragePath):
         return self.entries(deep=True)
 
     def matches(self) -> list[Entry]:
-        """The files that Spark's own reader finds for a glob."""
-        reader = self._spark.read.format("binaryFile").option("recursiveFileLookup", "true")
-        found = reader.load(self.uri).selectExpr("path", "length", "unix_millis(modificationTime)")
-        try:
-            rows = found.collect()
-        except AnalysisException:
-            return []
-        return [Entry(locate(self._spark, unquote(path)), False, *about) for path, *about in rows]
+        uri = self.uri
+
+        def expand(_: StoragePath) -> list[tuple[str, bool, int, int]]:
+            found = globs.matches(uri, _opened).items()
+            return [(name, entry.is_folder, entry.size, entry.modified) for name, entry in found]
+
+        return [Entry(self.at(name), *about) for name, *about in self._do(expand)]
 
     def read(self) -> bytes:
         return self._bytes(lambda place: place.read())
