@@ -1,6 +1,5 @@
 """How many tasks the cluster can run at once, and how much memory each may take."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from pyspark.sql import SparkSession
 from spark_embed.engine import cost
 from spark_embed.engine.classic import yarn
 from spark_embed.engine.classic.session import is_local
+from spark_embed.engine.connect.files import ServerPath
 from spark_embed.engine.settings import number
 from spark_embed.errors import ResourceError
 from spark_embed.storage.paths import StoragePath
@@ -83,19 +83,9 @@ def tasks(spark: SparkSession) -> int:
 
 
 def check_visible(spark: SparkSession, folder: StoragePath) -> None:
-    """Executors that wrote to disks of their own would leave a result with parts missing."""
-    if (path := folder.local) is None or is_local(spark.sparkContext.master):
-        return
-
-    def look(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return (pa.RecordBatch.from_pydict({"sees": [os.path.isdir(path)]}) for _ in batches)
-
-    everywhere = spark.range(0, tasks(spark), 1, tasks(spark))
-    if not all(row.sees for row in everywhere.mapInArrow(look, "sees boolean").collect()):
-        raise ResourceError(
-            f"The executors do not see the driver's {path}. Give an output (or, without one, set "
-            "Spark's checkpoint directory) on HDFS, an object store or a disk that all mount."
-        )
+    """Only a path on the driver's disk may be another place on each machine."""
+    if folder.local and not is_local(spark.sparkContext.master):
+        ServerPath(spark, folder.uri).check_visible(tasks(spark))
 
 
 def _machine_memory() -> int:

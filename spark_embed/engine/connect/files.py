@@ -77,8 +77,9 @@ class ServerPath(StoragePath):
         """Executors that wrote to disks of their own would leave a result with parts missing."""
         if b"0" in self._bytes(lambda place: b"%d" % place.is_folder(), tasks):
             raise ResourceError(
-                f"Not all of the server's executors see {self}. Give an output (or, without one, "
-                "SPARK_EMBED_TMPDIR) on a disk that they all mount."
+                f"Not all executors see {self}. Give an output on a disk that they all mount or, "
+                "under spark-submit, on HDFS or an object store. A result without an output goes "
+                "to Spark's checkpoint directory or, over Spark Connect, to SPARK_EMBED_TMPDIR."
             )
 
     def at(self, uri: str) -> "ServerPath":
