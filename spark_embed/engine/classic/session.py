@@ -1,5 +1,6 @@
 """The Spark session: the one that spark-submit gives, or a quiet one of our own."""
 
+import atexit
 import os
 import re
 import shutil
@@ -77,7 +78,12 @@ def _created(settings: Mapping[str, str]) -> SparkSession:
     """The JVM comes first, since it holds what spark-submit and spark-defaults.conf have set."""
     _start_java(settings)
     unset = {name: value for name, value in _DEFAULTS.items() if not SparkConf().contains(name)}
-    return SparkSession.builder.config(map={**unset, **settings}).getOrCreate()
+    spark = SparkSession.builder.config(map={**unset, **settings}).getOrCreate()
+    # Spark removes this socket only in `stop`. A folder of our own would be missing on executors.
+    context = SparkContext._active_spark_context
+    if context and isinstance(address := context._accumulatorServer.server_address, str):
+        atexit.register(Path(address).unlink, missing_ok=True)
+    return spark
 
 
 @contextmanager
