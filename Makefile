@@ -3,6 +3,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP = install --quiet --constraint constraints.txt
 SLOW ?= slow
+MAVEN := mvn --quiet --batch-mode
+JARS_PLUGIN := org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
 .PHONY: demo test test-slow test-spark35 lint zip java
 

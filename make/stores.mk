@@ -2,7 +2,6 @@
 .PHONY: test-stores ci-stores test-s3 test-tables
 
 STORES := $(CURDIR)/.servers
-COPY_JARS := org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 IN_SPARK := com.fasterxml,org.slf4j,org.scala-lang,org.apache.parquet,org.apache.logging,org.roaringbitmap
 STORES_MARK ?= slow
 # The jars' folder, the environment, and the tests. Each set of jars needs a JVM of its own.
@@ -41,6 +40,6 @@ $(STORES)/seaweedfs/bin/weed:
 
 $(addprefix $(STORES)/,s3-spark4/jars s3-spark35/jars tables-spark41/jars tables-spark35/jars): tests/stores/pom.xml
 	rm -rf $(@D)
-	mvn --quiet --batch-mode --file $< --activate-profiles $(notdir $(@D)) $(COPY_JARS) \
+	$(MAVEN) --file $< --activate-profiles $(notdir $(@D)) $(JARS_PLUGIN):copy-dependencies \
 		-DincludeScope=runtime -DexcludeGroupIds=$(IN_SPARK) -DoutputDirectory=$(@D)
 	@touch $@

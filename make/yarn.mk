@@ -19,7 +19,7 @@ archive: wheel
 
 .servers/hadoop-$(HADOOP)/fetched:
 	for jar in $(HADOOP_JARS); do \
-		mvn --quiet --batch-mode dependency:copy -Dartifact=$$jar -DoutputDirectory=$(@D) || exit; \
+		$(MAVEN) $(JARS_PLUGIN):copy -Dartifact=$$jar -DoutputDirectory=$(@D) || exit; \
 	done
 	@touch $@
 
