@@ -15,6 +15,10 @@ def text(corpus: Path) -> None:
         _growth(corpus, job)
 
 
+def pmi(corpus: Path) -> None:
+    _growth(corpus, "pmi")
+
+
 def matrix(corpus: Path) -> None:
     for method in "svd", "glove":
         _growth(corpus, "train", method=method)
@@ -27,4 +31,4 @@ def applying(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, text, matrix, applying)
+    main(__doc__, text, pmi, matrix, applying)
