@@ -9,24 +9,28 @@ vectors or the neighbours.
 import os
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from spark_embed import __version__
 from spark_embed.config.settings import GloveSettings, SvdSettings
 from spark_embed.corpus import corpus
+from spark_embed.corpus.carried import Carried
 from spark_embed.corpus.text.shortage import explained_no_pairs
 from spark_embed.corpus.text.word_lists import word_list
-from spark_embed.engine import workspace
+from spark_embed.engine import parquet, workspace
 from spark_embed.engine.adapter import locate, temporary_folder
 from spark_embed.engine.output import Output
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError, ResourceError
 from spark_embed.kernels.jit import source_digest
-from spark_embed.model import embed as embedding
 from spark_embed.model import nearest as nearest_words
 from spark_embed.model import write
+from spark_embed.model.embed import documents, fitting
+from spark_embed.model.embed.pooler import Pooler
 from spark_embed.model.mixing import check_mix
 from spark_embed.model.output_table import OutputTable
+from spark_embed.model.query.pooling import Pooling
 from spark_embed.progress import log
 from spark_embed.sources import Input, Source
 from spark_embed.storage import attempts
@@ -102,12 +106,30 @@ def _rewrite(space: Workspace, source: Source) -> None:
 
 
 def embed(source: Input, output: Location | None = None, **options: Any) -> Output:
-    """Text to the table `documents`, with each one's vector under `model`."""
+    """Text to the table `documents`, with each one's vector under `model`.
 
-    def compute(space: Workspace, source: Source) -> None:
-        embedding.save(space, source.documents(space), source.settings)
+    A pooling that is fitted to the text adds the table `weights`.
+    """
+    return _run("embed", _embed, source, output, options)
 
-    return _run("embed", compute, source, output, options)
+
+def fit_pooling(source: Input, **options: Any) -> Output:
+    """As `embed`, but without the documents."""
+    return _run("embed", partial(_embed, stores_documents=False), source, None, options)
+
+
+def _embed(space: Workspace, source: Source, stores_documents: bool = True) -> None:
+    model, settings, earlier = (
+        source.models["model"],
+        source.settings,
+        source.models.get("pooling_from"),
+    )
+    given = earlier and Pooling.stored(earlier).check_model(model.manifest)
+    pooler = Pooler(space, model, text := source.documents(space), settings)
+    fitting.save(space, pooling := given or fitting.fit(space, model, pooler, settings))
+    if stores_documents:
+        documents.save(space, pooler, pooling, Carried.of(settings, text.notes))
+    parquet.record_files(space)
 
 
 def nearest(source: Location, output: Location | None = None, **options: Any) -> Output:

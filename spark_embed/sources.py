@@ -95,7 +95,10 @@ class Source:
                 raise InputError("--align-if-exists has no effect without --align-to. Remove it.")
             if not locate(self.spark, named["align_to"]).exists():
                 del named["align_to"]
-        return {name: store.load_model(self.spark, at) for name, at in named.items() if at}
+        models = {name: store.load_model(self.spark, at) for name, at in named.items() if at}
+        if self.stage == "embed" and (earlier := self._options.get("pooling_from")):
+            models["pooling_from"] = store.load_documents(self.spark, earlier)
+        return models
 
     def _settings(self) -> Any:
         given, earlier = self._options, self.earlier

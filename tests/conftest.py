@@ -1,5 +1,5 @@
 import pytest
-from corpora import planted_topics
+from corpora import inflected_topics, planted_topics
 from hypothesis import HealthCheck, settings
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -54,3 +54,14 @@ def run(spark, capsys, monkeypatch):
         return ended.value.code, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture(scope="session")
+def subword_model(spark, tmp_path_factory):
+    """One with subwords, of `inflected_topics`."""
+    import spark_embed
+
+    folder = tmp_path_factory.mktemp("subwords")
+    (folder / "text.txt").write_text("\n".join(inflected_topics()))
+    options = {"dim": 12, "partitions": 3, "rounds": 3, "sample": 0, "buckets": 50_000}
+    return spark_embed.train(folder / "text.txt", folder / "model", subwords=True, **options)

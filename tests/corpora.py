@@ -31,3 +31,14 @@ def chunks_of(documents, margin):
     ids = np.array([word for document in documents for word in document], np.int32)
     lengths = np.array([len(document) for document in documents], np.int32)
     return cut(ids, lengths, np.arange(len(documents)), margin, salt(0))
+
+
+STEMS = "apfel", "größe", "kuchen", "wolke", "дерево", "zimmer"
+ENDINGS = "", "n", "es", "chen", "lein", "haft", "los", "bar"
+
+
+def inflected_topics(lines=1500, seed=0, stems=STEMS):
+    """Each line holds forms of one stem, so an unseen form belongs with its stem's others."""
+    rng = np.random.default_rng(seed)
+    for line in range(lines):
+        yield " ".join(stems[line % len(stems)] + end for end in rng.choice(ENDINGS, 12))

@@ -9,13 +9,13 @@ import spark_embed
 from spark_embed.cli import options
 from spark_embed.cli.access import Access, allow_pandas, master_option
 from spark_embed.cli.queries import FILE, json_flag, mix_option, overwrite_flag, top_option
-from spark_embed.config.settings import ANALOGY_WORDS, Mix, ReadSettings
+from spark_embed.config.settings import ANALOGY_WORDS, Mix, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
 from spark_embed.terminal import shown, shown_json
 
 _QUESTIONS = {
     "--analogies": ("PATH", "Lines of four words, or a BATS folder."),
-    "--similarity": ("FILE", "Lines of two words and a score."),
+    "--similarity": ("FILE", "Lines of two words, or two sentences, and a score."),
     "--similarity-columns": (
         "WORD,WORD,SCORE",
         "Names, or numbers from 1. Give it once, or once for each --similarity.",
@@ -26,12 +26,12 @@ _QUESTIONS = {
 
 
 def _question_flags() -> list[click.Parameter]:
-    """The reading options apply to --held-out."""
+    """The pooling options apply to --similarity, and the reading options to --held-out."""
     files = (
         click.Option([flag], multiple=True, metavar=metavar, help=help)
         for flag, (metavar, help) in _QUESTIONS.items()
     )
-    return [*files, *options.flags([ReadSettings])]
+    return [*files, *options.flags([PoolingSettings]), *options.flags([ReadSettings])]
 
 
 def _access(master: str | None, questions: dict[str, Any]) -> Access:

@@ -14,7 +14,7 @@ from spark_embed.engine import cost
 from spark_embed.errors import InputError
 
 _SIZING = {"method", "dim", "window", "sample", "epochs", "loss", "negative"}
-_SIZING |= {"min_count", "partitions", "rounds"}
+_SIZING |= {"min_count", "partitions", "rounds", "subwords", "min_n", "max_n", "buckets"}
 _COUNT = click.IntRange(1, 100_000)
 
 

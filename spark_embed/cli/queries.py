@@ -15,6 +15,7 @@ from spark_embed.terminal import shown, shown_json
 
 if TYPE_CHECKING:
     from spark_embed.model.query.lexicon import Lexicon
+    from spark_embed.model.query.vectors import Vectors
 
 FILE = click.Path(path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -32,6 +33,14 @@ def heading(lexicon: "Lexicon", word: str, as_json: bool) -> str:
     if as_json and found == word.lower():  # The lexicon itself warns of other respellings.
         click.echo(shown(f"{word!r} is taken as {found!r}."), err=True)
     return word if as_json else f"{word} (as {found})"
+
+
+def vector_heading(vectors: "Vectors", word: str, as_json: bool) -> str:
+    if vectors.composed(word) is None:
+        return heading(vectors, word, as_json)
+    if as_json:
+        click.echo(shown(f"{word!r} is composed from its n-grams."), err=True)
+    return word if as_json else f"{word} (composed from n-grams)"
 
 
 def echo_rankings(rankings: dict[str, list[tuple[str, float]]], score: str, as_json: bool) -> None:
@@ -54,7 +63,7 @@ def echo_rankings(rankings: dict[str, list[tuple[str, float]]], score: str, as_j
 def neighbors(model: str, words: tuple[str, ...], top: int, mix: Mix | None, as_json: bool) -> None:
     """Print the nearest words by cosine."""
     vectors = spark_embed.load(model, mix)
-    found = {heading(vectors, word, as_json): vectors.neighbors(word, top) for word in words}
+    found = {vector_heading(vectors, word, as_json): vectors.neighbors(word, top) for word in words}
     echo_rankings(found, "cosine", as_json)
 
 
@@ -72,7 +81,9 @@ def analogy(
 ) -> None:
     """A is to B as C is to what?"""
     vectors = spark_embed.load(model, mix)
-    question = "{} : {} = {} : ?".format(*(heading(vectors, word, as_json) for word in words))
+    question = "{} : {} = {} : ?".format(
+        *(vector_heading(vectors, word, as_json) for word in words)
+    )
     echo_rankings({question: vectors.analogy(*words, top, rule)}, "score", as_json)
 
 

@@ -12,13 +12,22 @@ def _lines(manifest: Manifest) -> Iterator[tuple[str, str]]:
     if manifest.get("read"):
         yield "read", manifest["read"]
     for name, number in counts.items():
-        share = f" ({number / counts['tokens']:.1%})" if name == "known_tokens" else ""
+        share = (
+            f" ({number / counts['tokens']:.1%})"
+            if name == "known_tokens" and "tokens" in counts
+            else ""
+        )
         yield name.replace("_", " "), f"{number:,}{share}"
     if "most_frequent" in manifest:
         yield "most frequent", " ".join(manifest["most_frequent"])
     if alignment := manifest.get("alignment"):
         yield "aligned", "mean cosine {mean_cosine:.3f} over {anchors:,} words".format(**alignment)
         yield "moved most", " ".join(list(alignment["moved_most"])[:10])
+    if pooling := manifest.get("pooling"):
+        source = {"documents": "the documents"}.get(
+            kind := pooling["frequencies"], f"the model's {kind}"
+        )
+        yield "pooling", f"{manifest['settings']['pooling']}, with frequencies from {source}"
     if approximation := manifest.get("approximation"):
         yield "recall", "{recall:.3f} on a sample of {sample:,} words".format(**approximation)
     sizes = {

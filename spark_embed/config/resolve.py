@@ -38,7 +38,7 @@ _OF_ONE_RUN |= {"partitions", "rounds", "epochs", "learning_rate"}
 
 
 def _with(name: str, value: Any) -> str:
-    if value in (None, [], ()):
+    if value in (None, [], ()) or value is False:
         return f"without {flag_name(name)}"
     return f"with {flag_name(name)} {reprlib.repr(value) if isinstance(value, list) else value}"
 
@@ -96,9 +96,10 @@ def for_continuing(given: Options, model: Tables, earlier: Tables | None) -> Any
         raise InputError(f"{model.name} was made with --method {stored['method']}. Use the same.")
     usual = {name: getattr(old, name) for name in old.names() if name not in _OF_ONE_RUN}
     shape = {"dim", "loss", "hidden", *(["window"] if "hidden" in stored else [])} & stored.keys()
-    asked = for_stage(
-        "train", {"method": stored["method"], **{n: usual[n] for n in {"loss"} & shape}, **given}
-    )
+    if stored["method"] in ("skipgram", "cbow"):
+        shape |= {"subwords", "min_n", "max_n", "buckets"}
+    switches = {name: usual[name] for name in {"loss", "subwords"} & shape}
+    asked = for_stage("train", {"method": stored["method"], **switches, **given})
     settings = replace(asked, **{name: usual[name] for name in usual.keys() - given.keys()})
     settings = _fixed(settings, given, model, shape | _TOKENIZING)
     if earlier is None:

@@ -17,9 +17,10 @@ from spark_embed.errors import InputError
 
 MAX_VOCABULARY = 20_000_000
 MAX_SOFTMAX_WORDS = 20_000
-EXPORT_FORMATS = "word2vec-text", "word2vec-binary", "glove", "projector"
+EXPORT_FORMATS = "word2vec-text", "word2vec-binary", "glove", "projector", "fasttext"
 ANALOGY_WORDS = 30_000
 MAX_DIM = 4096
+MAX_NGRAM, MAX_BUCKETS = 20, 50_000_000
 MAX_WINDOW = 1000
 MAX_RECORD_BYTES = 256 << 20
 MAX_TOKEN_BYTES = 100_000
@@ -32,6 +33,10 @@ _PHRASES = {"phrases": range(1, 6)}
 _NEGATIVE = {"loss": ("negative",)}
 _WORDS = {"tokenizer": ("words",)}
 _NORMALIZING: dict[str, Any] = {"tokenizer": ("words", "social")}
+_SUBWORDS = {"subwords": (True,)}
+_FITTING = {"pooling_from": (None,)}
+_SIF: dict[str, Any] = _FITTING | {"pooling": ("sif",)}
+_OF_DOCUMENTS = "source", "position", "known_tokens", "composed_tokens", "vector"
 _SLIDING = {"whole_row": (False,)}
 _BOTH_SIDES: dict[str, Any] = {"method": ("skipgram", "cbow")}
 
@@ -195,6 +200,19 @@ class Word2VecSettings(DescentSettings):
     rounds: int | None = option(
         None, "Merges over the whole run; by default, from tokens and partitions.", 1, 100_000
     )
+    subwords: bool = option(
+        False, "Learn character n-grams too, so that unseen words get vectors.", only=_BOTH_SIDES
+    )
+    min_n: int = option(3, "Characters in the shortest n-gram.", 1, MAX_NGRAM, only=_SUBWORDS)
+    max_n: int = option(6, "Characters in the longest n-gram.", 1, MAX_NGRAM, only=_SUBWORDS)
+    buckets: int = option(
+        2_000_000, "N-grams are hashed into this many rows.", 1, MAX_BUCKETS, only=_SUBWORDS
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_n > self.max_n:
+            raise InputError(f"--min-n is above --max-n, which is {self.max_n}. Lower it.")
 
     @property
     def has_contexts(self) -> bool:
@@ -252,14 +270,56 @@ class GloveSettings(CountSettings, DescentSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedSettings(ReadSettings):
+class PoolingSettings(Settings):
+    pooling: Literal["mean", "idf", "sif"] = option(
+        "mean",
+        "How a text's word vectors become one. `idf` and `sif` weigh frequent words less, and "
+        "`sif` also removes what all the texts have in common.",
+        only=_FITTING,
+    )
+    unit_length: bool = option(False, "Scale each text's vector to length one.", only=_FITTING)
+    sif_weight: float = option(
+        1e-3, "A word of frequency p weighs a / (a + p); this is a.", 1e-12, 1, only=_SIF
+    )
+    frequencies: Literal["model", "documents", None] = option(
+        None,
+        "Where p is taken. By default from the model: its counts, or else its ranks.",
+        only=_SIF,
+    )
+    pooling_from: str | None = option(
+        None, "Pool as this earlier output of `embed` did, so that the vectors are comparable."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(PoolingSettings, ReadSettings):
     model: str | None = option(None, "The model, or a pointer to it.")
-    id_column: str | None = option(None, "A column to copy to the output, as `id`.")
+    id_column: str | None = option(None, "A column to copy to the output, as the string `id`.")
+    keep_columns: str | None = option(
+        None, "Columns to copy with their types, with commas. OLD=NEW renames one."
+    )
+
+    @property
+    def carried(self) -> dict[str, str]:
+        """The input's columns, by their names in the output."""
+        carried = {"id": self.id_column} if self.id_column else {}
+        for entry in filter(str.strip, (self.keep_columns or "").split(",")):
+            old, _, new = map(str.strip, entry.partition("="))
+            if (name := new or old).lower() in (*_OF_DOCUMENTS, *map(str.lower, carried)):
+                raise InputError(
+                    f"The output has a column {name!r} already. "
+                    f"Rename yours in --keep-columns, as in {f'{old}=my_{name}'!r}."
+                )
+            carried[name] = old
+        return carried
 
     def __post_init__(self) -> None:
+        if isinstance(self.keep_columns, list | tuple):
+            object.__setattr__(self, "keep_columns", ",".join(map(str, self.keep_columns)))
         super().__post_init__()
         if not self.model:
             raise InputError("There is no model to take the vectors from. Give --model.")
+        _ = self.carried  # refuses a name that is taken
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from spark_embed.config.settings import ReadSettings
 from spark_embed.corpus.listing import unbundled
+from spark_embed.corpus.text.columns import Keys
 from spark_embed.corpus.text.files import unreadable
 from spark_embed.corpus.text.notes import Notes
 from spark_embed.corpus.text.records import Records, keyed
@@ -99,7 +100,7 @@ class FeedReader:
     settings: ReadSettings
     rows: Rows
     originals: dict[str, str]
-    id_column: str | None
+    carried: Keys | None
     bundles: Shared[list[bytes]] | None
     notes: Notes = field(default_factory=Notes)
 
@@ -109,7 +110,7 @@ class FeedReader:
 
     def _splits(self, batches: Batches) -> Iterator[tuple[str, int, Iterator[pa.Array]]]:
         def records(source: str) -> Records:
-            return Records(source, self.settings, self.id_column, self.notes)
+            return Records(source, self.settings, self.carried, self.notes)
 
         if self.bundles:
             for path in unbundled(self.bundles.value, batches):

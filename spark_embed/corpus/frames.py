@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql.types import (
     ArrayType,
     DataType,
@@ -14,7 +15,8 @@ from pyspark.sql.types import (
     StructType,
 )
 
-from spark_embed.config.settings import EmbedSettings, ReadSettings
+from spark_embed.config.settings import ReadSettings
+from spark_embed.corpus.carried import sql_type
 from spark_embed.corpus.feeds import Rows
 from spark_embed.corpus.sql import filtered
 from spark_embed.corpus.text import columns
@@ -39,13 +41,9 @@ class Documents:
     spark_settings: dict[str, object] = field(default_factory=dict)
     lopsided: bool = False  # One task has to read much more than its share.
     tasks: int | None = None  # that the files repay
-    id_column: str | None = None
+    carried: columns.Keys | None = None
     planned_by_user: bool = False  # A DataFrame or a view may be any query.
     notes: Notes = field(default_factory=Notes)  # of the columns that the driver chose
-
-
-def id_column_of(settings: ReadSettings) -> str | None:
-    return settings.id_column if isinstance(settings, EmbedSettings) else None
 
 
 def is_textual(kind: DataType) -> bool:
@@ -100,10 +98,15 @@ def column_feed(
             f"text nor tokens. {remedy}.{others}"
         )
     notes.took(source, name, names, settings.text_column, FRAME)
-    data, key = _column(frame, paths[name]), id_column_of(settings)
+    data, carried = _column(frame, paths[name]), columns.Keys.of(settings)
     # As binary, since Spark lets invalid UTF-8 through and pyarrow would trust it.
     is_list = isinstance(kinds[name], ArrayType)
     data = data.cast("array<string>").cast("array<binary>") if is_list else data.cast("binary")
-    keys = [_column(frame, paths[columns.choose_id(source, names, key)])] if key else []
-    chosen = filtered(frame, settings).select(*place, data, *(k.cast("string") for k in keys))
-    return Feed(chosen.toDF("source", "split", "data", *["key"] * len(keys)), Rows.DOCUMENTS)
+    keys = []
+    for key, column in carried.among(source, names).items() if carried else ():
+        kind = "string" if carried and carried.is_id(key) else sql_type(column, kinds[column])
+        notes.met_type(key, kind)
+        keys.append(_column(frame, paths[column]).cast(kind).alias(key))
+    own = [F.struct(*keys)] if keys else []
+    chosen = filtered(frame, settings).select(*place, data, *own)
+    return Feed(chosen.toDF("source", "split", "data", *["key"] * len(own)), Rows.DOCUMENTS)

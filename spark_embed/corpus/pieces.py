@@ -18,6 +18,7 @@ from spark_embed.corpus.numbering import numbers as numbers
 from spark_embed.corpus.readers import Documents
 from spark_embed.corpus.sums import Counts, groups_for
 from spark_embed.corpus.text import segmentation
+from spark_embed.corpus.text.columns import Keys
 from spark_embed.corpus.text.notes import Notes, check_rows
 from spark_embed.corpus.text.tokenized import Tokenized
 from spark_embed.corpus.text.tokenizer import Tokenizer
@@ -41,7 +42,7 @@ class _Places(NamedTuple):
     sources: pa.Array
     splits: np.ndarray
     starts: np.ndarray
-    keys: pa.Array  # of each document, if the input has an id column
+    keys: pa.Array  # of each document, if columns are carried through
 
 
 class Piece(Message):
@@ -123,7 +124,7 @@ class _Pass:
     settings: TextSettings
     originals: dict[str, str]
     lopsided: bool
-    id_column: str | None
+    carried: Keys | None
     every_document: bool  # also those without a token
     trusts_lists: bool  # to hold tokens, however long
 
@@ -131,7 +132,7 @@ class _Pass:
         self, feed: int, rows: feeds.Rows, bundles: Shared[list[bytes]] | None, batches: Batches
     ) -> Iterator[Message]:
         """Tokenize, but defer to a second stage what would keep one task busy while others idle."""
-        reader = feeds.FeedReader(self.settings, rows, self.originals, self.id_column, bundles)
+        reader = feeds.FeedReader(self.settings, rows, self.originals, self.carried, bundles)
         # Spark may give one task a partition of each feed.
         tokenizer, first = Tokenizer(self.settings), task_number() * _PIECES_A_TASK + (feed << 40)
         lopsided, notes = self.lopsided and not bundles, reader.notes
@@ -140,7 +141,7 @@ class _Pass:
             sources, splits, arrays = zip(*runs, strict=True)
             starts = np.cumsum([0, *map(len, arrays[:-1])])
             data = pa.concat_arrays(arrays)
-            data, keys = data.flatten() if self.id_column else (data, pa.array([], pa.string()))
+            data, keys = data.flatten() if self.carried else (data, pa.array([], pa.string()))
             places = _Places(pa.array(sources), np.array(splits), starts, keys)
             is_list = pa.types.is_list(data.type)
             notes.tally["lists" if is_list else "texts"] += len(data) - data.null_count
@@ -207,7 +208,7 @@ def tokenize(
     trusts_lists: bool = False,
 ) -> Pieces:
     """With `every_document`, for a model's own tokenizer: nothing is left out, or counted."""
-    about = documents.originals, documents.lopsided, documents.id_column
+    about = documents.originals, documents.lopsided, documents.carried
     tasks = space.cores if documents.planned_by_user else documents.tasks or space.cores
     job = _Pass(settings, *about, every_document, trusts_lists)
     with (

@@ -7,9 +7,9 @@ from spark_embed.config.fields import flag_name
 from spark_embed.config.settings import ReadSettings
 from spark_embed.corpus.file_feeds import add_files
 from spark_embed.corpus.findings import skip_files
-from spark_embed.corpus.frames import Documents, column_feed, id_column_of, is_textual
+from spark_embed.corpus.frames import Documents, column_feed, is_textual
 from spark_embed.corpus.listing import Inputs
-from spark_embed.corpus.text.columns import no_ids_in_text
+from spark_embed.corpus.text.columns import Keys, none_in_text
 from spark_embed.corpus.text.formats import format_of
 from spark_embed.engine.adapter import partitions
 from spark_embed.engine.workspace import Workspace
@@ -39,8 +39,8 @@ def _check_options(settings: ReadSettings, formats: set[str]) -> None:
         "encoding": formats - {"parquet", "table"},
         "input_format": formats - {"table"},
     }
-    if id_column_of(settings) and plain:
-        raise no_ids_in_text()
+    if Keys.of(settings) and plain:
+        raise none_in_text()
     for name, some in applies.items():
         if not some and getattr(settings, name) != getattr(ReadSettings, name):
             raise InputError(
@@ -51,7 +51,7 @@ def _check_options(settings: ReadSettings, formats: set[str]) -> None:
 
 def from_frame(space: Workspace, frame: DataFrame, settings: ReadSettings) -> Documents:
     _check_options(settings, {"table"})
-    documents = Documents(id_column=id_column_of(settings), planned_by_user=True)
+    documents = Documents(carried=Keys.of(settings), planned_by_user=True)
     _add_frame(space, documents, "the DataFrame", frame, settings)
     return documents
 
@@ -59,7 +59,7 @@ def from_frame(space: Workspace, frame: DataFrame, settings: ReadSettings) -> Do
 def from_inputs(space: Workspace, inputs: Inputs, settings: ReadSettings) -> Documents:
     listings, files = inputs.listings, inputs.files
     formats = {format_of(file.path, settings) for file in files}
-    documents = Documents(id_column=id_column_of(settings), planned_by_user=bool(inputs.tables))
+    documents = Documents(carried=Keys.of(settings), planned_by_user=bool(inputs.tables))
     documents.names = [*inputs.tables] + [file.path for file in files]
     for name, table in inputs.tables.items():
         _add_frame(space, documents, name, table.frame, settings)

@@ -117,17 +117,17 @@ class Output(Tables):
         while batch := [row.ids for row in islice(rows, 4096)]:
             yield pa.array(batch, pa.list_(pa.int32()))
 
-    def _read(self, name: str, columns: Sequence[str] | None, words: pa.Array | None) -> pa.Table:
+    def _read(self, name: str, columns: Sequence[str] | None, keys: pa.Array | None) -> pa.Table:
         if self._folder:
-            return self._folder._read(name, columns, words)
+            return self._folder._read(name, columns, keys)
         self.verify(name)
         frame = self.unchecked(name).select(*(columns or ["*"]))
-        wanted = adapter.share(self.spark, words)
+        wanted = adapter.share(self.spark, keys)
 
         def pack(batches: Batches) -> Iterator[_Batch]:
             for batch in batches:
                 if wanted.value is not None:
-                    batch = batch.filter(pc.is_in(batch["word"], wanted.value))
+                    batch = batch.filter(pc.is_in(batch[0], wanted.value))
                 yield _Batch(batch.to_struct_array())
 
         with configured(self.spark, SMALL_ROWS), self.explained():
@@ -156,6 +156,12 @@ def _holds_tables(place: StoragePath) -> bool:
     if not place.renames_atomically and (place / CLAIM).is_file():  # A run is writing them.
         return True
     return holds("vocabulary") and any(map(holds, ("vectors", *_GROW_WITH_THE_TEXT)))
+
+
+def load_documents(spark: SparkSession, location: Location) -> Output:
+    if (found := open_output(spark, place := locate(spark, location))) is None:
+        raise InputError(f"{place} holds no finished result. Name the --output of `embed`.")
+    return found
 
 
 def load_model(spark: SparkSession, location: Location, verify: bool = True) -> Output:

@@ -42,9 +42,16 @@ def as_param(setting: str, value: str | None) -> str:
 
 def fields_of(classes: Iterable[type[Settings]]) -> dict[str, dataclasses.Field[Any]]:
     """By the Param's name. The class fixes the method, and a DataFrame is not read from files."""
-    unused = {"method", *ReadSettings.names()} - {"lists"}
+    unused = {"method", "pooling_from", *ReadSettings.names()} - {"lists"}
     fields = (field for cls in classes for field in dataclasses.fields(cls))
     return {param_name(field.name): field for field in fields if field.name not in unused}
+
+
+def options_of(stage: Params, settings: type[Settings]) -> dict[str, Any]:
+    """Those of a class's settings that the user has set."""
+    fields = fields_of([settings]).items()
+    given = {field.name: stage.getOrDefault(name) for name, field in fields if stage.isSet(name)}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def declare(owner: type, name: str, help: str, convert: Callable[[Any], Any]) -> None:

@@ -1,8 +1,11 @@
-"""A saved model is `metadata/`, as for every pyspark.ml stage, and an output folder in `model/`."""
+"""A saved model is `metadata/`, as for every pyspark.ml stage, and an output folder in `model/`.
+
+A fitted pooling is in `pooling/`: the manifest and the weights of an output of `embed`.
+"""
 
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -20,7 +23,7 @@ from spark_embed.engine.adapter import (
     through_spark,
 )
 from spark_embed.engine.classic import stage_metadata
-from spark_embed.engine.output import Output, load_model
+from spark_embed.engine.output import Output, load_documents, load_model
 from spark_embed.errors import InputError, explained_storage
 from spark_embed.ml.params import as_param
 from spark_embed.model.exchange.importing import import_vectors
@@ -48,7 +51,7 @@ def _foreign_files(folder: StoragePath) -> Iterator[StoragePath]:
         return
     for entry in folder.entries():
         name = entry.path.name
-        if entry.is_folder and name == "model":
+        if entry.is_folder and name in ("model", "pooling"):
             yield from ownership.foreign_files(entry.path)
         elif entry.is_folder and name in ("metadata", "data"):
             yield from ownership.foreign_parts(entry.path)
@@ -56,10 +59,16 @@ def _foreign_files(folder: StoragePath) -> Iterator[StoragePath]:
             yield entry.path
 
 
+def _copy_tables(result: Output, tables: Iterable[str], to: StoragePath) -> None:
+    for name in (*(file for table in tables for file in result.parts(table)), manifest.FILE):
+        copy(result.spark, result.path / name, to / name)
+
+
 class Writer(MLWriter):
-    def __init__(self, stage: Params, output: Output | None = None):
+    def __init__(self, stage: Params, output: Output | None = None, pooled: Output | None = None):
         super().__init__()
         self._stage, self._output = stage, output
+        self._pooled = pooled if pooled and pooled.has("weights") else None
 
     @speaking(as_param)
     def save(self, path: str) -> None:
@@ -73,6 +82,8 @@ class Writer(MLWriter):
         read = resolved(self._output.path).uri.removesuffix(manifest.NEXT) if self._output else None
         # The output folder that the model reads holds its tables already, and lacks only Params.
         if in_place := read == folder.uri:
+            if self._pooled:
+                raise InputError(f"{folder} has no place for a pooling. Save to another folder.")
             result, target = draft / "metadata", folder / "metadata"
         else:
             result, target = draft, folder
@@ -80,12 +91,14 @@ class Writer(MLWriter):
         swap.check_ours(target, foreign)
         if self._output:  # A damaged model must not replace a sound one.
             self._output.verify(*self._output.manifest["tables"])
+        if self._pooled:
+            self._pooled.verify("weights")
         with explained_storage(str(folder)):
             try:
                 if self._output and not in_place:
-                    tables = map(self._output.parts, self._output.manifest["tables"])
-                    for name in (*(file for parts in tables for file in parts), manifest.FILE):
-                        copy(spark, self._output.path / name, draft / "model" / name)
+                    _copy_tables(self._output, self._output.manifest["tables"], draft / "model")
+                if self._pooled:
+                    _copy_tables(self._pooled, ["weights"], draft / "pooling")
                 stage_metadata.save(spark, self._stage, draft)
             except BaseException:
                 draft.delete()
@@ -120,6 +133,9 @@ class Reader(MLReader[Any]):
             model = self._make(load_model(spark, folder.uri))
         else:
             model = self._make(self._copied(spark, folder, metadata["class"]))
+        if (folder / "pooling").exists():
+            copy(spark, folder / "pooling", own := temporary_folder(spark))
+            model.pooled = load_documents(spark, own.uri)
         if "uid" in metadata:  # The RDD API stores no Params.
             DefaultParamsReader.getAndSetParams(model._resetUid(metadata["uid"]), metadata)
         return model

@@ -14,10 +14,11 @@ from spark_embed.engine.output import Output
 from spark_embed.engine.tables import ScratchTable
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError
+from spark_embed.kernels.ngrams import NGRAMS
+from spark_embed.kernels.norms import unit_rows
 from spark_embed.kernels.procrustes import rotated, rotation
 from spark_embed.model.mixing import final_vectors
 from spark_embed.model.parameters import STORED, Matrices, NamedRows, by_range
-from spark_embed.model.query.vectors import unit_rows
 from spark_embed.storage.manifest import digest
 
 ANCHORS = 10_000  # The most frequent shared words set the rotation, and the figure for drift.
@@ -83,7 +84,7 @@ def align(
     }
 
     # The n-gram network's outputs meet its hidden layer, which reads a window of vectors.
-    turning = {"word": 1, "context": 1, "output": 1}
+    turning = {"word": 1, "context": 1, "output": 1, NGRAMS: 1}
     if isinstance(settings, NplmSettings):
         turning = {"word": 1, "hidden": settings.window}
 

@@ -14,6 +14,11 @@ def check_mix(settings: ModelSettings, two_vocabularies: bool) -> None:
             f"--vectors {mix} needs a context vector for each word, and this model has none "
             "(tree nodes, an n-gram network's outputs or a second vocabulary). Use --vectors word."
         )
+    if mix != "word" and getattr(settings, "subwords", False):
+        raise InputError(
+            f"With --subwords, --vectors {mix} would leave unseen words in another space, since "
+            "they have no context vector. Use --vectors word."
+        )
 
 
 def final_vectors(

@@ -24,9 +24,9 @@ from spark_embed.engine.stream import Stream
 from spark_embed.engine.worker import task_number
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError
+from spark_embed.kernels.norms import unit_rows
 from spark_embed.kernels.ranking import keep_best, no_best
 from spark_embed.model.parameters import NamedRows, in_order, read_vectors
-from spark_embed.model.query.vectors import unit_rows
 from spark_embed.model.shard import EFFORTS, EXACT, Shard
 from spark_embed.progress import log
 from spark_embed.storage.manifest import vector_length

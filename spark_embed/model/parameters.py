@@ -15,8 +15,8 @@ from spark_embed.engine.blocks import by_group
 from spark_embed.engine.messages import Message
 from spark_embed.engine.output import Output
 from spark_embed.engine.stream import Stream
-from spark_embed.engine.tables import ScratchTable
 from spark_embed.engine.workspace import Workspace
+from spark_embed.kernels.ngrams import NGRAMS
 from spark_embed.storage.folder import as_matrix
 
 STORED = "vectors"  # the name of rows from that table
@@ -39,8 +39,17 @@ def named_rows(batch: pa.RecordBatch) -> Iterator[NamedRows]:
         yield NamedRows(name, part["id"].to_numpy(), as_matrix(part["vector"]))
 
 
-def load_parameters(space: Workspace, model: Output) -> ScratchTable:
-    return parquet.load(space, model, "parameters", named_rows, NamedRows)
+def ngram_rows(batch: pa.RecordBatch) -> Iterator[NamedRows]:
+    """From rows of the table `ngrams`. Their ids are the buckets."""
+    yield NamedRows(NGRAMS, batch["bucket"].to_numpy(), as_matrix(batch["vector"]))
+
+
+def read_parameters(space: Workspace, model: Output) -> Stream:
+    """With the n-grams, if it has any."""
+    rows = parquet.read(space, model, "parameters", named_rows, NamedRows)
+    if model.has(NGRAMS):
+        rows += parquet.read(space, model, NGRAMS, ngram_rows, NamedRows)
+    return rows
 
 
 def read_vectors(

@@ -20,6 +20,7 @@ from spark_embed.engine.output import Output, load_model
 from spark_embed.engine.stream import Stream
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError, diverged
+from spark_embed.kernels.ngrams import NGRAMS
 from spark_embed.model import align
 from spark_embed.model.mixing import final_vectors
 from spark_embed.model.parameters import (
@@ -27,7 +28,7 @@ from spark_embed.model.parameters import (
     NamedRows,
     by_range,
     in_order,
-    named_rows,
+    read_parameters,
     read_vectors,
 )
 from spark_embed.progress import log
@@ -49,21 +50,24 @@ def save_model(
     settings: ModelSettings,
     contexts: Shared[Vocabulary] | None = None,
 ) -> None:
-    """Write `parameters`, `vectors` and the vocabularies, from what `finish` makes of a block."""
+    """Write the model's tables, from what `finish` makes of each block."""
     words, contexts = len(vocabulary.value), contexts or vocabulary
     longest = max(words, len(contexts.value))
-    size = 4 * longest * settings.dim
+    ngrams, buckets = space.results.counts.get("ngrams", 0), getattr(settings, "buckets", 0)
+    size = 4 * max(longest, ngrams // 2) * settings.dim
     files = max(math.ceil(size / FILE_BYTES), min(space.cores, math.ceil(size / BLOCK_BYTES)))
 
-    def file_of(ids: np.ndarray) -> np.ndarray:
-        return np.minimum(ids.astype(np.int64) * files // longest, files - 1)
+    def file_of(ids: np.ndarray, end: int = longest) -> np.ndarray:
+        return np.minimum(ids.astype(np.int64) * files // end, files - 1)
 
     def split(block: Message) -> Iterator[NamedRows]:
         for named in finish(block):
             rows = named.rows.astype(np.float32, copy=False)
             if not np.isfinite(rows).all():
                 raise diverged("the vectors are not finite")
-            for file, part in by_group(file_of(named.ids)):
+            for file, part in by_group(
+                file_of(named.ids, buckets if named.name == NGRAMS else longest)
+            ):
                 yield NamedRows(named.name, named.ids[part], rows[part], file)
 
     def gather(file: int, parts: Iterator[NamedRows]) -> Iterator[Message]:
@@ -76,6 +80,10 @@ def save_model(
         for part in map(turned, parts) if turned else parts:
             names = pa.repeat(part.name, len(part.ids))
             yield from parquet.batches(matrix=names, id=part.ids, vector=as_lists(part.rows))
+
+    def ngram_rows(parts: Iterator[NamedRows]) -> Batches:
+        for part in map(turned, parts) if turned else parts:
+            yield from parquet.batches(bucket=part.ids, vector=as_lists(part.rows))
 
     def vectors(parts: Iterator[NamedRows]) -> Batches:
         for matrices in by_range(map(turned, parts) if turned else parts):
@@ -103,18 +111,21 @@ def save_model(
         with space.results.stage("align"):
             turned = align.align(space, vocabulary, ranges, reference, settings)
     with space.results.stage("write", announce=False):
-        own = ranges.only(NamedRows).where(F.col("name") != STORED)
+        own = ranges.only(NamedRows).where(~F.col("name").isin(STORED, NGRAMS))
         schema = "matrix string, id int, vector array<float>"
         parquet.save(space, "parameters", schema, own, parameters)
         mixed = own.where(F.col("name") == "word") if settings.vectors == "word" else own
         parquet.save(space, "vectors", SCHEMAS["vectors"], mixed, vectors)
+        if ngrams:
+            rows = ranges.only(NamedRows).where(F.col("name") == NGRAMS)
+            parquet.save(space, NGRAMS, SCHEMAS[NGRAMS], rows, ngram_rows)
         save_vocabularies(space, vocabulary, contexts)
 
 
 def recombine(space: Workspace, model: Output, settings: ModelSettings) -> None:
     """Write a stored model again, with another mix of its matrices or another alignment."""
     with space.results.stage("read"):
-        blocks = parquet.read(space, model, "parameters", named_rows, NamedRows)
+        blocks = read_parameters(space, model)
         words, contexts = load_vocabularies(space, model)
     with model.explained():
         save_model(space, words, blocks, lambda named: [named], settings, contexts)

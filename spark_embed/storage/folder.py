@@ -111,12 +111,12 @@ class Folder(Tables):
 
         return pa.concat_tables(mapped(read, self._files(name)))
 
-    def _read(self, name: str, columns: Sequence[str] | None, words: pa.Array | None) -> pa.Table:
-        if words is not None:
+    def _read(self, name: str, columns: Sequence[str] | None, keys: pa.Array | None) -> pa.Table:
+        if keys is not None:
             found: list[pa.RecordBatch] = []
             for batch in self.batches(name, columns, _BATCH_ROWS):
-                found.append(batch.filter(pc.is_in(batch["word"], words)))
-                if sum(map(len, found)) == len(words):
+                found.append(batch.filter(pc.is_in(batch[0], keys)))
+                if sum(map(len, found)) == len(keys):
                     break
             return pa.Table.from_batches(found)
         return self._whole(name, lambda source: reader(source).read(columns))

@@ -14,6 +14,7 @@ NEXT = ".spark-embed-next"  # suffix of a finished folder that is about to take 
 SCHEMAS = {
     "vocabulary": "id int, word string, count long",
     "vectors": "word string, count long, vector array<float>",
+    "ngrams": "bucket int, vector array<float>",
 }
 
 Manifest = dict[str, Any]
@@ -69,6 +70,15 @@ def check_entries(manifest: Manifest, folder: str) -> None:
     for key, kind in ("stage", str), ("settings", dict), ("tables", dict), ("counts", dict):
         if not isinstance(manifest.get(key), kind):
             raise damaged(f"{folder}/{FILE}", f"it has no `{key}`")
+
+
+def has_counts(manifest: Manifest) -> bool:
+    """Most imported files keep none, and then `count` is a rank from the end."""
+    return bool(manifest["stage"] != "import" or "known_tokens" in manifest["counts"])
+
+
+def is_from_mllib(manifest: Manifest) -> bool:
+    return any(about.get("format") == "mllib" for about in manifest.get("inputs", ()))
 
 
 def vector_length(manifest: Manifest) -> int:

@@ -24,6 +24,7 @@ class Counts(TypedDict, total=False):
     cells: int
     predictions: int
     vectors: int
+    ngrams: int
     words: int  # that have neighbours
     neighbors: int
 
@@ -40,6 +41,7 @@ class Details(TypedDict, total=False):
     singular_values: list[float]
     approximation: dict[str, float]
     alignment: dict[str, Any]
+    pooling: dict[str, Any]
 
 
 @dataclass

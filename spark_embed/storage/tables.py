@@ -24,7 +24,7 @@ class Tables(ABC):
 
     @abstractmethod
     def _read(
-        self, name: str, columns: Sequence[str] | None, words: pa.Array | None
+        self, name: str, columns: Sequence[str] | None, keys: pa.Array | None
     ) -> pa.Table: ...
 
     @abstractmethod
@@ -79,9 +79,9 @@ class Tables(ABC):
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         return self._read(name, columns, None)
 
-    def vectors_of(self, words: pa.Array) -> pa.Table:
-        """These words' rows of `vectors`. The others are never in memory together."""
-        return self._read("vectors", None, words)
+    def rows_of(self, name: str, keys: pa.Array) -> pa.Table:
+        """Those with one of the keys in the first column. The rest are never in memory together."""
+        return self._read(name, None, keys)
 
     def vocabulary(self, name: str = "vocabulary") -> pa.Table:
         return self.table(name).sort_by("id")

@@ -1,6 +1,7 @@
 """Going on from an earlier model: its words and counts, and its rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,8 +22,11 @@ from spark_embed.engine.stream import Stream
 from spark_embed.engine.tables import ScratchTable
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError
+from spark_embed.kernels.ngrams import NGRAMS
 from spark_embed.kernels.word2vec import huffman
-from spark_embed.model.parameters import NamedRows, load_parameters
+from spark_embed.kernels.word2vec.subwords import Subwords
+from spark_embed.model.parameters import NamedRows, read_parameters
+from spark_embed.model.subwords import with_own_rows
 
 # Of a row's change, share ** SHARE_POWER stays. At 1 this is the mean by counts; but training
 # began at the old row, so its result holds some of the old text already.
@@ -87,7 +91,13 @@ class Continuation:
     close to everything. So each row keeps as much of its change as the new text's share warrants.
     """
 
-    def __init__(self, space: Workspace, settings: DescentSettings, words: Vocabulary):
+    def __init__(
+        self,
+        space: Workspace,
+        settings: DescentSettings,
+        words: Vocabulary,
+        subwords: Subwords | None = None,
+    ):
         assert settings.init_from
         self._space, self._model = space, load_model(space.spark, settings.init_from)
         old = Vocabulary.stored(self._model)
@@ -110,6 +120,10 @@ class Continuation:
         if isinstance(settings, NplmSettings):
             share = seen.sum() / words.counts.sum()
             carried["hidden"] = Carried(np.arange(settings.hidden), np.full(settings.hidden, share))
+        if subwords:
+            new, both = (subwords.totals(counts) for counts in (seen, words.counts))
+            carried[NGRAMS] = Carried(subwords.rows, (new / np.maximum(both, 1)).astype("f4"))
+        self._old_words = space.broadcast(old) if subwords else None
         self._carried = space.broadcast(carried)
 
     def start(self, blocks: Stream, layouts: Sequence[BlockLayout], places: Places) -> ScratchTable:
@@ -146,8 +160,14 @@ class Continuation:
                     rows[at] = old + part.gains[:, None] * (rows[at] - old)
             return (RowBlock(matrix, block, rows) for matrix, rows in matrices.items())
 
-        old, tasks = load_parameters(space, self._model), min(space.cores, layouts[0].count)
-        both = blocks + old.each(split, _OldRows)
-        result = space.materialize(both.reduce_by("block", tasks, mix, RowBlock, order=(RowBlock,)))
-        space.release(old)
+        tasks = min(space.cores, max(layout.count for layout in layouts))
+        with self._model.explained(), ExitStack() as held:
+            old = read_parameters(space, self._model)
+            if self._old_words:
+                stored = self._model.manifest["settings"]
+                old = held.enter_context(with_own_rows(space, old, self._old_words, stored))
+            both = blocks + old.each(split, _OldRows)
+            result = space.materialize(
+                both.reduce_by("block", tasks, mix, RowBlock, order=(RowBlock,))
+            )
         return result

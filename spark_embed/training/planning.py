@@ -14,7 +14,7 @@ from spark_embed.kernels.matrix.counting import BATCH_TOKENS, TOKEN_BYTES
 from spark_embed.kernels.word2vec.network import Words
 from spark_embed.training import matrix_cost
 from spark_embed.training.grid import square
-from spark_embed.training.word2vec.estimate import MAX_REPLICAS, Estimate
+from spark_embed.training.word2vec.estimate import MAX_REPLICAS, Estimate, expected_ngrams
 
 CELL_BYTES = 12  # on their way to the owners of their blocks, and then to their shards
 
@@ -52,7 +52,8 @@ def _useful_cores(seconds: Callable[[int], float]) -> int:
 def _word2vec(
     settings: Word2VecSettings, counts: np.ndarray, tokens: int, tasks: int, threads: int
 ) -> Plan:
-    estimate = Estimate(settings, Words.of(settings, counts, None), tokens, threads)
+    ngrams = expected_ngrams(settings, len(counts))
+    estimate = Estimate(settings, Words.of(settings, counts, None), tokens, threads, ngrams)
     chosen = estimate.schedule(tasks)
     trainers = estimate.tasks(chosen, chosen.rounds[-1], tasks).trainers
     exchanged = 4 * tokens * (1 + chosen.epochs)  # The text is dealt, and fetched in each epoch.

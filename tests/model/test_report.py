@@ -64,3 +64,12 @@ def test_words_stay_text(browser, tmp_path):
     assert [title.get_attribute("textContent") for title in titles] == HOSTILE
     assert browser.find_element(By.TAG_NAME, "h1").text == "<b>m"
     assert browser.execute_script("return window.ran") is None
+
+
+def test_the_page_composes_an_unseen_word(browser, subword_model, tmp_path):
+    browser.get(spark_embed.report(subword_model, tmp_path / "r.html").as_uri())
+    vectors, found = spark_embed.load(subword_model), search(browser, "Größeheit")
+    assert "Composed from" in browser.find_element(By.ID, "found").text and len(found) == 10
+    for word, cosine in map(str.split, found):
+        assert float(cosine) == pytest.approx(vectors.similarity(word, "größeheit"), abs=0.02)
+    assert found[0].startswith("größe") and browser.get_log("browser") == []

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from spark_embed.kernels.norms import unit_rows
 from spark_embed.model.parameters import NamedRows
-from spark_embed.model.query.vectors import unit_rows
 from spark_embed.model.shard import EFFORTS, Shard
 
 

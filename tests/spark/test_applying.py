@@ -10,8 +10,9 @@ import spark_embed
 from spark_embed.engine.output import Output
 from spark_embed.engine.settings import configured
 from spark_embed.errors import InputError
-from spark_embed.model import embed, nearest
-from spark_embed.model.query.vectors import unit_rows
+from spark_embed.kernels.norms import unit_rows
+from spark_embed.model import lookup, nearest
+from spark_embed.model.embed import pooler
 
 TEXTS = ["T1w1, t1w2 the!", "", "nothing known", "t5w5 unknown t5w5 of"]
 
@@ -73,8 +74,8 @@ def test_a_model_too_large_to_hold_is_joined_with_the_text(spark, tmp_path, monk
         return usual(self, name, columns)
 
     monkeypatch.setattr(Output, "table", refuse)
-    monkeypatch.setattr(embed, "HELD_BYTES", matrix.nbytes // 3)
-    monkeypatch.setattr(embed, "OWNER_BYTES", matrix.nbytes // 3)
+    monkeypatch.setattr(pooler, "HELD_BYTES", matrix.nbytes // 3)
+    monkeypatch.setattr(lookup, "OWNER_BYTES", matrix.nbytes // 3)
     found = documents(spark_embed.embed(frame, model=model, id_column="key").path)
     known = [row[row < len(words)] for row in ids]
     expected = [matrix[row].sum(axis=0) / max(len(row), 1) for row in known]

@@ -1,7 +1,9 @@
 """Which column holds the text."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
+from spark_embed.config.settings import EmbedSettings, ReadSettings
 from spark_embed.errors import InputError
 
 USUAL = "text"
@@ -36,11 +38,32 @@ def listed(columns: Collection[str]) -> str:
     return f"Its columns are {names}; name one with --text-column."
 
 
-def no_ids_in_text() -> InputError:
-    return InputError("Plain text has no columns. Remove --id-column: `position` is the line.")
+def none_in_text() -> InputError:
+    return InputError(
+        "Plain text has no columns. Remove --id-column and --keep-columns: `position` is the line."
+    )
 
 
-def choose_id(source: str, columns: Collection[str], wanted: str) -> str:
-    if found := named(columns, wanted):
-        return found[0]
-    raise InputError(f"{source} has no column {wanted!r}. Check --id-column.")
+@dataclass(frozen=True)
+class Keys:
+    """The columns that `embed` copies to its output."""
+
+    columns: dict[str, str]  # by their names there
+    has_id: bool  # The first one becomes a string, whatever it was.
+
+    @staticmethod
+    def of(settings: ReadSettings) -> "Keys | None":
+        if isinstance(settings, EmbedSettings) and settings.carried:
+            return Keys(settings.carried, bool(settings.id_column))
+        return None
+
+    def is_id(self, name: str) -> bool:
+        return self.has_id and name == "id"
+
+    def among(self, source: str, columns: Collection[str]) -> dict[str, str]:
+        """As this source spells them."""
+        for name, wanted in self.columns.items():
+            if not named(columns, wanted):
+                flag = "--id-column" if self.is_id(name) else "--keep-columns"
+                raise InputError(f"{source} has no column {wanted!r}. Check {flag}.")
+        return {name: named(columns, wanted)[0] for name, wanted in self.columns.items()}

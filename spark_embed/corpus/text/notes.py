@@ -35,6 +35,7 @@ class Notes:
     as_text: Counter[str] = field(default_factory=Counter)
     values: Counter[str] = field(default_factory=Counter)  # sampled, by column
     single_values: Counter[str] = field(default_factory=Counter)
+    types: Counter[str] = field(default_factory=Counter)
     tally: Counter[str] = field(default_factory=Counter)
     # For each column that was taken only because no other could be: what to say if it is no text.
     doubts: dict[str, str] = field(default_factory=dict)
@@ -57,6 +58,13 @@ class Notes:
                 f"labels. {columns.listed(names)} {columns.GROUP}."
                 + (f" {BASKETS}" if source.lower().endswith((".csv", ".tsv")) else "")
             )
+
+    def met_type(self, column: str, kind: str) -> None:
+        """Of a carried column: a type of SQL's, with `json ` before it if a value suggests it."""
+        self.types[f"{column}\0{kind}"] += 1
+
+    def types_of(self, column: str) -> set[str]:
+        return {key.partition("\0")[2] for key in self.types if key.startswith(f"{column}\0")}
 
     def sample(self, column: str, array: pa.Array) -> None:
         if pa.types.is_string(array.type):

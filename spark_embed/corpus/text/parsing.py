@@ -2,16 +2,19 @@
 
 import codecs
 import csv
+import json
 from collections.abc import Collection, Iterator
 from itertools import chain, groupby, islice
 from typing import Any
 
 from spark_embed.config.settings import MAX_RECORD_BYTES, ReadSettings
 from spark_embed.corpus.text import columns, json_records, spreadsheets
+from spark_embed.corpus.text.columns import Keys
 from spark_embed.corpus.text.notes import Notes, mixed_kinds
 from spark_embed.corpus.text.streams import too_long
 from spark_embed.errors import InputError
 
+_JSON_TYPES = {int: "bigint", float: "double", bool: "boolean"}
 _SAMPLE = 1000  # records that choose the column
 MARKED = __name__  # the error handler that decodes a bad byte to this:
 _UNDECODABLE = "\udcff"  # No valid text holds a lone surrogate.
@@ -28,10 +31,10 @@ codecs.register_error(MARKED, _mark)
 
 
 class Parser:
-    def __init__(self, source: str, settings: ReadSettings, id_column: str | None, notes: Notes):
-        self._source, self._settings, self._id_column = source, settings, id_column
+    def __init__(self, source: str, settings: ReadSettings, carried: Keys | None, notes: Notes):
+        self._source, self._settings, self._carried = source, settings, carried
         self._notes = notes
-        self.keys: list[Any] = []  # of the records so far; the caller takes them away
+        self.keys: list[list[str | None]] = []  # of the records so far; the caller takes them away
         self.column: str | None = None
 
     def _broken(self, problem: str, record: object, remedy: str, lines: int = 1) -> None:
@@ -42,8 +45,20 @@ class Parser:
             )
         self._notes.skipped[self._source] += lines
 
-    def _id_among(self, names: Collection[str]) -> str | None:
-        return self._id_column and columns.choose_id(self._source, names, self._id_column)
+    def _keys_among(self, names: Collection[str]) -> dict[str, str]:
+        return self._carried.among(self._source, names) if self._carried else {}
+
+    def _key(self, name: str, value: Any) -> str | None:
+        """A JSON value as text. Its column gets a type when all the values have been seen."""
+        if value is None or value != value:  # pandas writes a missing one as NaN.
+            return None
+        kind = _JSON_TYPES.get(type(value), "string")
+        if self._carried and self._carried.is_id(name):
+            value = str(value)
+        if isinstance(value, str) or (kind == "bigint" and not -(2**63) <= value < 2**63):
+            kind = "string"
+        self._notes.met_type(name, f"json {kind}")
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     def is_text(self, record: Any, raw: bool) -> bool:
         text = " ".join(filter(None, record)) if isinstance(record, list) else record or ""
@@ -99,7 +114,7 @@ class Parser:
         if names or wanted:
             textual = [name for name in names if names[name]]
             self._take(column := columns.choose(self._source, names, textual, wanted), list(names))
-        key = self._id_among(names)
+        keys = self._keys_among(names)
         for record in chain(sample, records):
             if column is None:
                 value = record
@@ -122,7 +137,8 @@ class Parser:
             kinds.add(type(value))
             if str in kinds and list in kinds:
                 raise mixed_kinds(self._source)
-            self.keys += [json_records.pick(record, key)] if key else []
+            if keys:
+                self.keys.append([self._key(n, json_records.pick(record, keys[n])) for n in keys])
             yield value
 
     def table(self, file: Iterator[str]) -> Iterator[str]:
@@ -135,7 +151,10 @@ class Parser:
             return
         layout = spreadsheets.layout(self._source, top, self._settings)
         self._take(layout.names[layout.column], layout.names)
-        key = layout.names.index(name) if (name := self._id_among(layout.names)) else None
+        keys = self._keys_among(layout.names)
+        for name in keys:
+            self._notes.met_type(name, "string")
+        places = [layout.names.index(column) for column in keys.values()]
         rows = layout.rows(chain(top[layout.first_line :], file))
         while True:
             before = rows.line_num
@@ -148,7 +167,8 @@ class Parser:
                 self._broken(f"has a broken row ({error})", place, remedy, rows.line_num - before)
                 continue
             if layout.column < len(row) and not "".join(row[len(layout.names) :]).strip():
-                self.keys += [] if key is None else row[key : key + 1] or [None]
+                if places:
+                    self.keys.append([row[at] if at < len(row) else None for at in places])
                 yield row[layout.column]
             elif "".join(row).strip():
                 problem = f"has {len(row)} fields in a row under a header of {len(layout.names)}"

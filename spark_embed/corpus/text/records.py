@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from spark_embed.config.settings import MAX_RECORD_BYTES, ReadSettings
 from spark_embed.corpus.text import columns, streams
+from spark_embed.corpus.text.columns import Keys
 from spark_embed.corpus.text.formats import format_of, holds_json, packing
 from spark_embed.corpus.text.notes import FRAME, Notes
 from spark_embed.corpus.text.parsing import MARKED, Parser
@@ -28,7 +29,7 @@ def keyed(documents: pa.Array, keys: pa.Array) -> pa.StructArray:
 class Records:
     """Yields arrays of strings, or of token lists. A bad record is an error, or is counted.
 
-    With an id column, the arrays are `keyed`. A caller that passes `notes` checks them itself,
+    With columns to carry, the arrays are `keyed`. A caller that passes `notes` checks them itself,
     once all parts of the input are read.
     """
 
@@ -36,13 +37,13 @@ class Records:
         self,
         source: str,
         settings: ReadSettings,
-        id_column: str | None = None,
+        carried: Keys | None = None,
         notes: Notes | None = None,
     ):
-        self._source, self._settings, self._id_column = source, settings, id_column
+        self._source, self._settings, self._carried = source, settings, carried
         self._notes, self._is_alone = notes or Notes(), notes is None
         self._sampled = self._tagged = False
-        self._parser = Parser(source, settings, id_column, self._notes)
+        self._parser = Parser(source, settings, carried, self._notes)
 
     @property
     def column(self) -> str | None:
@@ -78,7 +79,7 @@ class Records:
                 parse = {"text": self._parser.joined_lines, "baskets": self._parser.baskets}
                 batches = _batched(parse.get(kind, self._parser.table)(lines))
             for batch in batches:
-                array = self._array(batch, raw=kind != "jsonl")
+                array = self._array(batch, self._parsed_keys(), raw=kind != "jsonl")
                 yield self._without_tags(array, batch) if kind == "text" else self._finished(array)
         except UnicodeError as error:  # UTF-16 without a byte-order mark
             raise InputError(f"{self._source}: {error}. Name the exact --encoding.") from None
@@ -98,8 +99,8 @@ class Records:
                     f"{self._source} holds JSON. Remove --document, or give --input-format text."
                 )
             kind = "jsonl" if is_json else kind
-        if self._id_column and kind in ("text", "baskets"):
-            raise columns.no_ids_in_text()
+        if self._carried and kind in ("text", "baskets"):
+            raise columns.none_in_text()
         notes.readings[kind] += 1
         return kind
 
@@ -115,7 +116,7 @@ class Records:
 
     def _finished(self, array: pa.Array) -> pa.Array:
         """A column's values, cut or joined as the settings ask."""
-        values, keys = array.flatten() if self._id_column else (array, None)
+        values, keys = array.flatten() if self._carried else (array, None)
         if pa.types.is_list(values.type):
             if self._settings.lists == "texts":
                 rows = (row and "\n".join(filter(None, row)) for row in values.to_pylist())
@@ -130,14 +131,13 @@ class Records:
 
     def from_column(self, values: pa.Array) -> pa.Array:
         """Binary values, or lists of them, as Spark has read them."""
-        values, keys = values.flatten() if self._id_column else (values, None)
+        values, keys = values.flatten() if self._carried else (values, None)
         try:
             array = values.cast(
                 pa.list_(pa.string()) if pa.types.is_list(values.type) else pa.string()
             )
             return self._finished(array if keys is None else keyed(array, keys))
         except pa.ArrowInvalid:
-            self._parser.keys = [] if keys is None else keys.to_pylist()
 
             def decoded(value: Any) -> Any:
                 if isinstance(value, list):
@@ -145,9 +145,20 @@ class Records:
                 return value and value.decode(errors=MARKED)
 
             records = [decoded(value) or None for value in values.to_pylist()]
-            return self._finished(self._array(records, raw=False))
+            return self._finished(self._array(records, keys, raw=False))
 
-    def _array(self, records: list[Any], raw: bool) -> pa.Array:
+    def _parsed_keys(self) -> pa.Array | None:
+        if not self._carried:
+            return None
+        rows, self._parser.keys = self._parser.keys, []
+        texts = (
+            [key and key.encode(errors="replace") for key in some]
+            for some in zip(*rows, strict=True)
+        )
+        members = [pa.array(some, pa.binary()).view(pa.string()) for some in texts]
+        return pa.StructArray.from_arrays(members, list(self._carried.columns))
+
+    def _array(self, records: list[Any], keys: pa.Array | None, raw: bool) -> pa.Array:
         lists = isinstance(next((record for record in records if record is not None), ""), list)
         kind = pa.list_(pa.string()) if lists else pa.string()
         try:
@@ -155,17 +166,13 @@ class Records:
             sound = not raw or b"\0" not in array.buffers()[-1].to_pybytes()
         except UnicodeEncodeError:
             sound = False
-        keys, self._parser.keys = self._parser.keys, []
         if not sound:
             good = [self._parser.is_text(record, raw) for record in records]
-            array, keys = pa.array(compress(records, good), kind), list(compress(keys, good))
+            array, keys = pa.array(compress(records, good), kind), keys and keys.filter(good)
         may_be_long = not lists and array.get_total_buffer_size() > MAX_RECORD_BYTES
         if may_be_long and (pc.max(pc.binary_length(array)).as_py() or 0) > MAX_RECORD_BYTES:
             raise too_long(self._source)
-        if not self._id_column:
-            return array
-        names = [None if key is None else str(key).encode(errors="replace") for key in keys]
-        return keyed(array, pa.array(names, pa.binary()).view(pa.string()))
+        return array if keys is None else keyed(array, keys)
 
 
 def _batched(records: Iterator[Any]) -> Iterator[list[Any]]:

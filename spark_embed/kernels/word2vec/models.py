@@ -10,6 +10,7 @@ from spark_embed.kernels.windows import Windows
 from spark_embed.kernels.word2vec.panel import MAX_HIDDEN, Targets, new_scratch, step
 
 INPUT, OUTPUT, DENSE = range(3)  # the matrices of a model, in order
+NGRAM = DENSE  # No model has both.
 Matrices = list[np.ndarray]
 
 

@@ -14,11 +14,22 @@ from spark_embed.config.settings import (
 from spark_embed.errors import InputError
 from spark_embed.kernels.chunks import Chunks
 from spark_embed.kernels.hashing import salt, uniform_rows
+from spark_embed.kernels.ngrams import NGRAMS
 from spark_embed.kernels.windows import Sampler, keep_probabilities
 from spark_embed.kernels.word2vec import huffman
 from spark_embed.kernels.word2vec.losses import HierarchicalSoftmax, Loss, NegativeSampling, Softmax
-from spark_embed.kernels.word2vec.models import DENSE, OUTPUT, Cbow, Matrices, Model, SkipGram, gram
+from spark_embed.kernels.word2vec.models import (
+    DENSE,
+    NGRAM,
+    OUTPUT,
+    Cbow,
+    Matrices,
+    Model,
+    SkipGram,
+    gram,
+)
 from spark_embed.kernels.word2vec.nplm import Nplm
+from spark_embed.kernels.word2vec.subwords import Composed, Subwords
 
 BATCH_TARGETS = 32_000  # A batch's targets stay in the cache, and share one learning rate.
 CURVATURE_DRAWS, OLD_DRAWS = 8192, 32_768
@@ -36,6 +47,7 @@ class Words(NamedTuple):
     counts: np.ndarray
     tree: huffman.Tree | None  # of a hierarchical softmax
     old_text: np.ndarray | None = None  # a sample of the counts that an earlier model has seen
+    subwords: Subwords | None = None
 
     @staticmethod
     def of(
@@ -79,10 +91,11 @@ def matrix_shapes(settings: Word2VecSettings, words: int) -> list[Shape]:
     return [inputs, Shape("context" if settings.has_contexts else "output", rows, settings.dim)]
 
 
-def initial_rows(seed: int, matrix: int, ids: np.ndarray, dim: int) -> np.ndarray:
-    if matrix == OUTPUT:
+def initial_rows(seed: int, shape: Shape, ids: np.ndarray) -> np.ndarray:
+    name, _, dim = shape
+    if name not in ("word", "hidden"):
         return np.zeros((len(ids), dim), np.float32)
-    if matrix == DENSE:
+    if name == "hidden":
         return uniform_rows(salt(seed, "dense"), ids, dim) * np.float32((3 / dim) ** 0.5)
     # Twenty times word2vec.c's range: training leaves the saddle at zero sooner.
     return uniform_rows(salt(seed, "start"), ids, dim) * np.float32(10 / max(dim, 20))
@@ -123,6 +136,12 @@ class Network:
         self.shapes = matrix_shapes(settings, len(words.counts))
         self.model, self.loss = _model_for(settings), _loss_for(settings, words, ids, noise[ids])
         self.ids = [ids, self.loss.ids, *(np.arange(shape.rows) for shape in self.shapes[DENSE:])]
+        self._spelled = None
+        if words.subwords:
+            ngrams, self._spelled = words.subwords.needed_by(ids)
+            self.shapes.append(Shape(NGRAMS, len(words.subwords.buckets), settings.dim))
+            self.model = Composed(self.model, self._spelled, len(ngrams))
+            self.ids.append(ngrams)
         both = not isinstance(settings, NplmSettings)
         reach, shrink = settings.window, both and settings.weighting == "linear"
         keep = keep_probabilities(words.counts[ids], settings.sample, words.counts.sum())
@@ -135,7 +154,10 @@ class Network:
 
     def visits(self) -> list[np.ndarray]:
         """How often one prediction meets each row of each matrix, on average."""
-        return [self.shares, self.output_shares, *(np.ones(len(ids)) for ids in self.ids[DENSE:])]
+        others = [np.ones(len(ids)) for ids in self.ids[DENSE:]]
+        if self._spelled:
+            others = [self._spelled.totals(self.shares, len(self.ids[NGRAM]))]
+        return [self.shares, self.output_shares, *others]
 
     def train(
         self, matrices: Matrices, chunks: Chunks, rates: tuple[float, float], stats: TrainStats

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_embed.config.settings import ANALOGY_WORDS
+from spark_embed.config.settings import ANALOGY_WORDS, PoolingSettings
+from spark_embed.kernels.norms import unit_rows
 from spark_embed.model.evaluate.question_files import (
     Analogy,
     Pairs,
@@ -124,29 +125,47 @@ def _in_order(cosines: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return right / np.maximum(rivals, 1)
 
 
-def grade_similarity(vectors: Vectors, pairs: Pairs) -> Graded:
-    """Spearman's rho between cosines and scores, over the pairs whose words are both known."""
+def _correlated(cosines: np.ndarray, pairs: Pairs, figures: dict[str, Any]) -> Graded:
+    """Spearman's rho between cosines and scores, over the pairs that have a cosine."""
     from scipy.stats import spearmanr  # slow to import, and queries do not need it
 
-    # A model of tagged words is asked for the tagged ones.
-    knows_some = any(a in vectors and b in vectors for a, b in pairs.words)
-    words = pairs.words if knows_some else pairs.untagged()
-    rows = [(vectors.find(a), vectors.find(b)) for a, b in words]
-    unit, scores = vectors.unit, np.array(pairs.scores)
-    cosines = np.array([np.nan if a is None or b is None else unit[a] @ unit[b] for a, b in rows])
-    known = np.isfinite(cosines)
+    known, scores = np.isfinite(cosines), np.array(pairs.scores)
     columns = cosines[known], scores[known]
     defined = all(len(set(column)) > 1 for column in columns)
     rho = round(float(spearmanr(*columns)[0]), 4) if defined else None
-    skipped = (_example(pair, word) for pair in words for word in pair if word not in vectors)
-    figures = {
-        "spearman": rho,
-        **_coverage(int(known.sum()), int((~known).sum())),
-        "first_skipped": next(skipped, None),
-        "columns": pairs.columns,
-        "tags_removed": words != pairs.words,
-    }
-    return Graded.of(figures, _in_order(cosines, scores))
+    found = {"spearman": rho, **_coverage(int(known.sum()), int((~known).sum()))}
+    return Graded.of(found | {"columns": pairs.columns} | figures, _in_order(cosines, scores))
+
+
+def grade_similarity(vectors: Vectors, pairs: Pairs) -> Graded:
+    # A model of tagged words is asked for the tagged ones.
+    knows_some = any(a in vectors and b in vectors for a, b in pairs.words)
+    words = pairs.words if knows_some else pairs.untagged()
+    rows = {word: vectors.find(word) for pair in words for word in pair}
+    made = {word: vector for word in rows if (vector := vectors.composed(word)) is not None}
+    unit = {word: vectors.unit[row] for word, row in rows.items() if row is not None}
+    unit |= {word: unit_rows(vector[None])[0] for word, vector in made.items()}
+    cosines = np.array([unit[a] @ unit[b] if a in unit and b in unit else np.nan for a, b in words])
+    skipped = (_example(pair, word) for pair in words for word in pair if word not in unit)
+    figures: dict[str, Any] = {"first_skipped": next(skipped, None)}
+    figures["tags_removed"] = words != pairs.words
+    if vectors.ngrams:
+        figures["composed"] = sum(
+            a in unit and b in unit and (a in made or b in made) for a, b in words
+        )
+    return _correlated(cosines, pairs, figures)
+
+
+def grade_sentences(vectors: Vectors, pairs: Pairs, settings: PoolingSettings) -> Graded:
+    """The pooling is fitted to the file's own sentences, unless a stored one is named."""
+    texts = [text for pair in pairs.words for text in pair]
+    pooling = vectors.texts.fit(texts, settings)
+    unit = vectors.texts.vectors(texts, pooling, unit_length=True)
+    is_empty = np.count_nonzero(unit, axis=1) == 0
+    cosines = np.where(is_empty[::2] | is_empty[1::2], np.nan, (unit[::2] * unit[1::2]).sum(axis=1))
+    skipped = (_example(pairs.words[at // 2], texts[at]) for at in np.flatnonzero(is_empty))
+    about = {"pooling": pooling.settings.pooling, "frequencies": pooling.frequencies}
+    return _correlated(cosines, pairs, {"first_skipped": next(skipped, None), **about})
 
 
 def analogies(vectors: Vectors, path: Path, limit: int = ANALOGY_WORDS) -> dict[str, Any]:

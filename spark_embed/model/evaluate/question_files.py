@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from spark_embed.model.evaluate.question_rows import Row, broken, read_rows
 from spark_embed.model.evaluate.similarity_columns import as_number, choose, columns_of, is_header
 
 MAX_RELATED_PAIRS = 500  # Each is asked with every other one.
+_PHRASE_TOKENS = 3
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 Analogy = list[str]  # a, b and c; then every right answer
@@ -69,6 +70,11 @@ class Pairs(NamedTuple):
     words: list[tuple[str, str]]
     scores: list[float]
     columns: list[str]  # the three that were read, by name or by number
+
+    def are_sentences(self, tokenize: Callable[[str], list[str]]) -> bool:
+        """Most entries have more tokens than a name or a phrase."""
+        sample = [text for pair in self.words[:: len(self.words) // 200 + 1] for text in pair]
+        return 2 * sum(len(tokenize(text)) > _PHRASE_TOKENS for text in sample) > len(sample)
 
     def untagged(self) -> list[tuple[str, str]]:
         """Without the part of speech, if every word ends in one, as in `sun-n`."""

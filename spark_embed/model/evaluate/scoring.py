@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_embed.config.fields import flag_name
-from spark_embed.config.settings import ANALOGY_WORDS, Mix, ReadSettings
+from spark_embed.config.settings import ANALOGY_WORDS, Mix, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
-from spark_embed.model.evaluate.evaluation import Graded, grade_analogies, grade_similarity
+from spark_embed.kernels.ngrams import Hasher
+from spark_embed.model.evaluate.evaluation import (
+    Graded,
+    grade_analogies,
+    grade_sentences,
+    grade_similarity,
+)
 from spark_embed.model.evaluate.held_out import HeldOut, Source, source_of
 from spark_embed.model.evaluate.question_files import read_similarities
 from spark_embed.model.evaluate.recall import Sample, draw, recall
 from spark_embed.model.query.lexicon import Lexicon, spelling
 from spark_embed.model.query.own_words import OwnWords
+from spark_embed.model.query.stored_ngrams import ngrams_of
 from spark_embed.model.query.stored_tokenizer import tokenizer_of
 from spark_embed.model.query.vectors import Vectors, load
 from spark_embed.storage.folder import BY_FREQUENCY, Folder, Tables
@@ -37,6 +45,7 @@ class Questions:
     limit: int
     columns: dict[str, list[str]] = field(default_factory=dict)  # of similarity files, if named
     reading: dict[str, Any] = field(default_factory=dict)  # the options for held-out text
+    pooling: dict[str, Any] = field(default_factory=dict)  # the options for pairs of sentences
     # Drawn once, so that two models get the same questions even from a table that changes.
     samples: dict[str, Sample] = field(default_factory=dict)
 
@@ -61,17 +70,29 @@ def file_digest(path: Source) -> str | None:
     return whole.hexdigest()[:16]
 
 
-def frequent(model: Tables, limit: int, named: Sequence[str] = ()) -> tuple[Vectors, pa.Array]:
-    """The vectors of the most frequent words and of those named; and all words that have one."""
-    known = model.table("vectors", ["word", "count"]).sort_by(BY_FREQUENCY)["word"].combine_chunks()
-    tokenizer = tokenizer_of(model)
+def frequent(
+    model: Tables, limit: int, named: Sequence[str] = (), texts: Sequence[str] = ()
+) -> tuple[Vectors, pa.Array]:
+    """The vectors of the most frequent words, of those named and of the texts' tokens.
+
+    Also all words that have one.
+    """
+    listed = model.table("vectors", ["word", "count"]).sort_by(BY_FREQUENCY)
+    known, tokenizer = listed["word"].combine_chunks(), tokenizer_of(model)
+    tokens = tokenizer.encode_texts(list(texts)).words.to_pylist() if texts else []
     spellings = [*named, *(spelling(word, tokenizer) for word in named)]
     if named and isinstance(tokenizer, OwnWords):  # It has more ways to find a word.
         whole = Lexicon(known.to_pylist(), tokenizer)
         spellings = [whole.words[row] for row in map(whole.find, named) if row is not None]
-    rarer = known[limit:].filter(pc.is_in(known[limit:], pa.array(spellings, pa.string())))
+    rarer = known[limit:].filter(pc.is_in(known[limit:], pa.array(spellings + tokens, pa.string())))
     wanted = pa.concat_arrays([known[:limit], rarer])
-    return Vectors.of(model.vectors_of(wanted), tokenizer), known
+    vectors = Vectors.of(model.rows_of("vectors", wanted), tokenizer, model.manifest)
+    vectors.tokens = pc.sum(listed["count"]).as_py()
+    if (hasher := Hasher.of(model.manifest["settings"])) and (named or texts):
+        unseen = [vectors.as_unseen(word) for word in named if word not in vectors]
+        unseen += compress(tokens, vectors.rows_of(tokens) < 0)
+        vectors.ngrams = ngrams_of(model, np.unique(hasher(pa.array(unseen, pa.string())).ids))
+    return vectors, known
 
 
 def grade(
@@ -83,14 +104,23 @@ def grade(
         name: read_similarities(path, questions.columns.get(name, ()))
         for name, path in files["similarity"].items()
     }
+    split = tokenizer_of(reference).split if pairs else str.split
+    sentences = {name for name, read in pairs.items() if read.are_sentences(split)}
+    if questions.pooling and not sentences:  # Then short ones are meant.
+        sentences = set(pairs)
     if mix:
         chosen = load(model.name, mix)
         known = pa.array(chosen.words)
     else:
-        named = {
-            w for read in pairs.values() for pair in read.words + read.untagged() for w in pair
-        }
-        chosen, known = frequent(model, limit, list(named))
+        of_words = (read.words + read.untagged() for n, read in pairs.items() if n not in sentences)
+        named = {word for some in of_words for pair in some for word in pair}
+        texts = [text for name in sentences for pair in pairs[name].words for text in pair]
+        chosen, known = frequent(model, limit, list(named), texts)
+
+    def similarity(name: str) -> Graded:
+        if name in sentences:
+            return grade_sentences(chosen, pairs[name], PoolingSettings(**questions.pooling))
+        return grade_similarity(chosen, pairs[name])
 
     def held_out(name: str) -> Graded:
         if name not in questions.samples:
@@ -106,7 +136,7 @@ def grade(
 
     graders: dict[str, Callable[[str], Graded]] = {
         "analogies": lambda name: grade_analogies(chosen, files["analogies"][name], limit),
-        "similarity": lambda name: grade_similarity(chosen, pairs[name]),
+        "similarity": similarity,
         "held_out": held_out,
         "perplexity": perplexity,
     }
@@ -167,16 +197,21 @@ def evaluate(
     vectors: Mix | None = None,
     reference: Tables | Location | None = None,
     similarity_columns: str | Sequence[str | int] = (),
-    **reading: Any,
+    **options: Any,
 ) -> Scores:
     """The scores by kind and by file. Rankings keep to the `limit` most frequent words.
 
     With a `reference`, held-out text gives the very questions that it gives for that model.
-    `reading` are the options of `train` that say how to read it, such as `text_column`.
+    `options` are those of `train` that say how to read it, such as `text_column`, and those of
+    `embed` that say how to pool, for similarity files of sentences.
     """
     given = zip(KINDS, (analogies, similarity, held_out, perplexity), strict=True)
     files = {kind: _by_name(kind, sources) for kind, sources in given}
-    reading = {name: value for name, value in reading.items() if value is not None}
+    reading = {name: value for name, value in options.items() if value is not None}
+    pooling = {name: reading.pop(name) for name in PoolingSettings.names() if name in reading}
+    if "pooling_from" in pooling:
+        pooling["pooling_from"] = os.path.abspath(pooling["pooling_from"])
+    PoolingSettings.from_options(pooling, "evaluate")
     ReadSettings.from_options(reading, "evaluate")
     if not any(files.values()):
         raise InputError(
@@ -184,15 +219,17 @@ def evaluate(
         )
     for name in () if files["held_out"] else reading:
         raise InputError(f"{flag_name(name)} applies only to --held-out. Remove it.")
+    for name in () if files["similarity"] else pooling:
+        raise InputError(f"{flag_name(name)} applies only to --similarity. Remove it.")
     columns = _columns_by_file(similarity_columns, list(files["similarity"]))
     sources = {name: _described(one) for named in files.values() for name, one in named.items()}
-    tables, questions = opened(model), Questions(files, top, limit, columns, reading)
+    tables, questions = opened(model), Questions(files, top, limit, columns, reading, pooling)
     graded = grade(tables, questions, opened(reference or tables), vectors)
-    options = {"top": top, "limit": limit, "columns": columns, "reading": reading}
+    asked = {"top": top, "limit": limit, "columns": columns, "reading": reading, "pooling": pooling}
     return {
         "model": tables.content_digest(),
         "vectors": vectors,
-        "questions": options | {"files": sources},
+        "questions": asked | {"files": sources},
         **figures_of(graded),
     }
 
@@ -225,6 +262,11 @@ def score_rows(scores: Scores) -> dict[tuple[str, str], str]:
         add_overall(file, "right", found, "questions")
     for file, found in scores["similarity"].items():
         add(file, "Spearman", found, "spearman", "{:.3f}")
+        if composed := found.get("composed"):
+            rows[file, "with a word composed from n-grams"] = f"{composed:,} pairs"
+        if pooling := found.get("pooling"):
+            source = f", with frequencies from {found['frequencies']}" * bool(found["frequencies"])
+            rows[file, "sentences pooled by"] = pooling + source
         add_overall(file, "in order", found, "pairs")
     for file, found in scores["held_out"].items():
         add(file, f"recall@{found['top']}", found, "recall", "{:.1f}%")

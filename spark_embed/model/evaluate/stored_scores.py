@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from spark_embed.config.settings import ANALOGY_WORDS, ReadSettings
+from spark_embed.config.settings import ANALOGY_WORDS, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
 from spark_embed.model.evaluate.held_out import Source, source_of
 from spark_embed.model.evaluate.scoring import (
@@ -60,9 +60,10 @@ def _questions(scores: Scores) -> Questions:
     if about := scores.get("questions"):
         sources, reading = about["files"], about.get("reading", {})
         ReadSettings(**reading)
+        PoolingSettings(**(pooling := about.get("pooling", {})))
         files = {kind: {n: _unchanged(n, sources[n]) for n in scores[kind]} for kind in KINDS}
         columns = {name: [*map(str, three)] for name, three in about.get("columns", {}).items()}
-        return Questions(files, int(about["top"]), int(about["limit"]), columns, reading)
+        return Questions(files, int(about["top"]), int(about["limit"]), columns, reading, pooling)
     files = {kind: {name: Path(name) for name in scores[kind]} for kind in KINDS}
     top = min((found["top"] for found in scores["held_out"].values()), default=10)
     limits = (found["vocabulary_limit"] for found in scores["analogies"].values())

@@ -13,7 +13,9 @@ from spark_embed.config.settings import MAX_DIM, MAX_TOKEN_BYTES, MAX_VOCABULARY
 MAX_ENTRY_BYTES = MAX_TOKEN_BYTES + 40 * MAX_DIM
 
 Batch = tuple[list[bytes], np.ndarray]
-Format = Literal["word2vec-text", "word2vec-binary", "glove", "projector", "dl4j", "mllib", None]
+Format = Literal[
+    "word2vec-text", "word2vec-binary", "glove", "projector", "dl4j", "mllib", "fasttext", None
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +42,4 @@ class Contents(NamedTuple):
     batches: Iterator[Batch]
     encoding: str = "utf-8"  # of the words in the batches
     member: str | None = None
+    counts: np.ndarray | None = None  # if the file keeps any

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from spark_embed.config.settings import EXPORT_FORMATS
 from spark_embed.corpus.text.files import new_files
 from spark_embed.errors import InputError
-from spark_embed.model.exchange import projector
+from spark_embed.model.exchange import fasttext_export, projector
 from spark_embed.progress import log
 from spark_embed.storage import manifest
 from spark_embed.storage.folder import Folder
@@ -25,10 +25,12 @@ _BATCH_ROWS = 1024
 
 def _without_spaces(words: pa.ChunkedArray) -> dict[str, str]:
     """New spellings, all different, for the words that would break a line or a field."""
-    broken = words.filter(pc.match_substring_regex(words, r"[\s\pZ\x0b\x1c-\x1f\x85]")).to_pylist()
+    broken = words.filter(
+        pc.match_substring_regex(words, r"[\s\pZ\x00\x0b\x1c-\x1f\x85]")
+    ).to_pylist()
     taken, renamed = set(words.to_pylist() if broken else ()), {}
     for word in broken:
-        name = "".join("_" if c.isspace() else c for c in word)
+        name = "".join("_" if c.isspace() or c == "\0" else c for c in word)
         while name in taken:
             name += "_"
         taken.add(name)
@@ -78,6 +80,9 @@ def export(
         return list(_contents(names, batch["vector"], format))
 
     with new_files(targets, overwrite) as files:
+        if format == "fasttext":
+            fasttext_export.write(folder, renamed, files[0])
+            return targets
         if format.startswith("word2vec"):
             files[0].write(b"%d %d\n" % (len(words), manifest.vector_length(folder.manifest)))
         for parts in mapped(convert, folder.batches("vectors", ["word", "vector"], _BATCH_ROWS)):

@@ -12,7 +12,15 @@ from typing import Any
 
 from spark_embed.config.settings import MAX_DIM
 from spark_embed.errors import InputError
-from spark_embed.model.exchange import archives, binary_entries, mllib, projector, text_entries
+from spark_embed.model.exchange import (
+    archives,
+    binary_entries,
+    fasttext_import,
+    fasttext_layout,
+    mllib,
+    projector,
+    text_entries,
+)
 from spark_embed.model.exchange.entries import MAX_ENTRY_BYTES, Batch, Contents, ImportSettings
 from spark_embed.model.exchange.text_entries import INTEGER, NUMBER, Parser, closing_numbers
 
@@ -25,8 +33,6 @@ _ENDS_IN_FIGURES = re.compile(rb"[ \t]([-+.]?\d[-+\d.,:e]*|-?nan|-?inf)$", re.IG
 _OTHER_FILES = {
     rb"\x80[\x02-\x05][c\x95}\](]": "a Python pickle, such as gensim's `save` writes, and opening "
     "one can run code. Load it in gensim, and import what `save_word2vec_format` writes",
-    rb"\xba\x16\x4f\x2f": "a fastText model. Import the .vec file that comes with it, or load it "
-    "with gensim's `load_facebook_vectors` and import what `save_word2vec_format` writes",
     rb"\x93NUMPY": "a NumPy array, which has no words. Write each word and its numbers on a line",
     rb"(?s)PK\x03\x04.{26}(indices|row|data)\.npy": "a sparse matrix of SciPy's. Reduce it to "
     "dense vectors, as by SVD, and write each word and its numbers on a line",
@@ -118,7 +124,7 @@ def _from_base64(name: str, batches: Iterator[Batch]) -> Iterator[Batch]:
         raise InputError(f"{name} has a B64: word that is not Base64. Copy it again.") from None
 
 
-def read(path: Path, format: str | None, **options: Any) -> Contents:
+def read(path: Path, format: str | None, **options: Any) -> Contents | fasttext_import.Model:
     """`options` are the other fields of ImportSettings."""
     settings = ImportSettings(format=format, **options)  # type: ignore[arg-type]
     if format == "mllib" or path.is_dir():
@@ -126,6 +132,12 @@ def read(path: Path, format: str | None, **options: Any) -> Contents:
     member = archives.chosen_member(path, settings.member)
     name = f"{member} in {path}" if member else str(path)
     start, blocks, encoding = _stream(path, member, settings.encoding)
+    if format == "fasttext" or start.startswith(fasttext_layout.MAGIC.to_bytes(4, "little")):
+        if format not in (None, "fasttext") or settings.dim or settings.labels:
+            raise InputError(f"{name} is a fastText model. Remove --format, --dim and --labels.")
+        if settings.encoding != ImportSettings.encoding:
+            raise InputError("fastText hashes a word's bytes as UTF-8. Remove --encoding.")
+        return fasttext_import.Model(name, member, archives.read(path, member, BLOCK_BYTES))
     for pattern, kind in _OTHER_FILES.items():
         if re.match(pattern, start[:MAX_ENTRY_BYTES]):
             raise InputError(f"{name} is {kind}.")

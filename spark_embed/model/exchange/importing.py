@@ -1,10 +1,10 @@
 """Other programs' vectors as an output folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,8 @@ from spark_embed import __version__
 from spark_embed.config.settings import MAX_VOCABULARY, TextSettings
 from spark_embed.corpus.text.files import check_input
 from spark_embed.errors import InputError
-from spark_embed.model.exchange import foreign, projector
+from spark_embed.kernels.ngrams import NGRAMS
+from spark_embed.model.exchange import fasttext_import, foreign, projector
 from spark_embed.model.exchange.entries import Batch, Contents, ImportSettings
 from spark_embed.progress import log
 from spark_embed.storage import attempts, integrity
@@ -35,7 +36,7 @@ def import_vectors(
     tokenizer: str = "words",
     **options: Any,
 ) -> Manifest:
-    """The formats keep no counts, so a word's `count` is its rank from the end of the file.
+    """Only fastText's .bin keeps counts. Otherwise a word's `count` is its rank from the end.
 
     `options` are the fields of ImportSettings.
     """
@@ -54,12 +55,26 @@ def import_vectors(
     command = digest([format, sorted(inputs, key=str), *extras])
     if not overwrite and (done := attempts.repeated(folder, command, command=command)):
         return done
-    contents = _limited(path, format, chosen)
+    found = foreign.read(path, format, **chosen)
+    model = found if isinstance(found, fasttext_import.Model) else None
+    if isinstance(found, Contents):
+        contents = _limited(
+            found, lambda: cast(Contents, foreign.read(path, format, **chosen)), settings.limit
+        )
+    else:
+        contents = found.contents(settings.limit)
     if contents.size > MAX_VOCABULARY:
         raise InputError(f"{file} has over {MAX_VOCABULARY:,} words. Keep the first with --limit.")
     with attempts.attempt(folder, overwrite, command) as attempt:
         words = _Words(str(file), contents, settings.skip_bad)
-        files = _write(attempt.result / "vectors", words.batches())
+        files, subwords, ngrams = {}, {}, {}
+        if model:
+            batches = model.ngram_batches(Path(str(attempt.new_scratch() / "rows")))
+            files = _write(attempt.result / NGRAMS, batches)
+            if model.hasher:
+                subwords = {"subwords": True, **model.hasher._asdict()}
+                ngrams = {NGRAMS: model.ngrams}
+        files |= _write(attempt.result / "vectors", words.batches())
         columns = {"word": list(words.counts), "count": list(words.counts.values())}
         size, letters = len(words.counts), "".join(words.counts)
         vocabulary = pa.table({"id": np.arange(size, dtype=np.int32), **columns})
@@ -79,9 +94,11 @@ def import_vectors(
                     "tokenizer": tokenizer,
                     "keep_case": letters != letters.lower(),
                     "own_words": tokenizer != "whitespace",
+                    **subwords,
                 },
-                "tables": {name: SCHEMAS[name] for name in ("vocabulary", "vectors")},
-                "counts": {"vocabulary": size, "vectors": size},
+                "tables": {name: SCHEMAS[name] for name in ("vocabulary", "vectors", *ngrams)},
+                "counts": {"vocabulary": size, "vectors": size, **ngrams}
+                | ({"known_tokens": sum(words.counts.values())} if model else {}),
                 "files": files,
                 "skipped": {"repeated_words": repeated}
                 | ({"records": {str(file): words.bad}} if words.bad else {}),
@@ -90,10 +107,9 @@ def import_vectors(
         )
 
 
-def _limited(path: Path, format: str | None, options: dict[str, Any]) -> Contents:
+def _limited(contents: Contents, again: Callable[[], Contents], limit: int | None) -> Contents:
     """Under a limit that the file reaches, the count in its header does not matter."""
-    contents = foreign.read(path, format, **options)
-    if not (limit := options.get("limit")):
+    if not limit:
         return contents
 
     def first(batches: Iterator[Batch], left: int) -> Iterator[Batch]:
@@ -104,8 +120,8 @@ def _limited(path: Path, format: str | None, options: dict[str, Any]) -> Content
 
     if limit > contents.size:
         if sum(len(words) for words, _ in first(contents.batches, limit)) < limit:
-            return foreign.read(path, format, **options)
-        contents = foreign.read(path, format, **options)
+            return again()
+        contents = again()
     return contents._replace(size=limit, batches=first(contents.batches, limit))
 
 
@@ -130,9 +146,14 @@ class _Words:
                 raise InputError(
                     f"{self._file}: the vector of {word!r} is not finite. Remove that entry."
                 )
-            counts, count = range(count, count - len(words), -1), count - len(words)
-            pairs = zip(words, counts, strict=True)
-            first = [word is not None and seen.setdefault(word, n) == n for word, n in pairs]
+            counts: Any = range(count, count - len(words), -1)
+            if self._contents.counts is not None:
+                counts = self._contents.counts[size - count :][: len(words)].tolist()
+            count -= len(words)
+            first = [
+                word is not None and word not in seen and seen.setdefault(word, n) == n
+                for word, n in zip(words, counts, strict=True)
+            ]
             columns = pa.array(words, pa.string()), np.array(counts), as_lists(rows)
             batch = pa.record_batch(list(columns), ["word", "count", "vector"])
             yield batch if all(first) else batch.filter(first)
@@ -166,10 +187,10 @@ class _Words:
 def _write(folder: StoragePath, batches: Iterator[pa.RecordBatch]) -> integrity.Files:
     def write(numbered: tuple[int, pa.RecordBatch]) -> integrity.Files:
         number, batch = numbered
+        folder.make_folder()
         with parquet_writer(file := str(folder / f"part-{number:05}.parquet"), batch.schema) as to:
             to.write_batch(batch)
         return {f"{folder.name}/{Path(file).name}": integrity.measured(file)}
 
-    folder.make_folder()
     written = mapped(write, enumerate(gathered(batches)))
     return {file: about for part in written for file, about in part.items()}

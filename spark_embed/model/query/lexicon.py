@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from itertools import islice
 
+import numpy as np
 import regex
 
 from spark_embed.corpus.text.phrases import JOINT
@@ -49,6 +50,19 @@ class Lexicon:
             if spelled and spelled in self._rows and _signs(word) <= set(spelled):
                 return self._rows[spelled]
         return None
+
+    def rows_of(self, tokens: list[str]) -> np.ndarray:
+        """Of tokens as they stand; -1 for an unknown one."""
+        return np.array([self._rows.get(token, -1) for token in tokens], np.int32)
+
+    def as_unseen(self, word: str) -> str:
+        """How a word that is not found would be spelled in the vocabulary."""
+        if isinstance(self.tokenizer, OwnWords):
+            return word if self.tokenizer.keeps_case else word.lower()
+        spelled = spelling(word, self.tokenizer)
+        if spelled and _signs(word) <= set(spelled):
+            return spelled
+        return JOINT.join((word.lower() if spelled == spelled.lower() else word).split())
 
     def row(self, word: str) -> int:
         if (row := self.find(word)) is None:

@@ -40,6 +40,7 @@ class OwnWords(Tokenizer):
 
     def __init__(self, stored: Mapping[str, Any], known: Container[str]):
         self._known, self._cutter = known, Tokenizer(TextSettings.within(stored))
+        self.keeps_case = bool(stored.get("keep_case"))
         super().__init__(TextSettings(tokenizer="whitespace"))
 
     def split(self, text: str) -> list[str]:

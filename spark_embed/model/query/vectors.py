@@ -3,60 +3,98 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_embed.config.settings import Mix, TextSettings, for_model
+from spark_embed.config.settings import Mix, PoolingSettings, TextSettings, for_model
+from spark_embed.config.terms import keyword, speaking
 from spark_embed.corpus.text.tokenizer import Tokenizer
 from spark_embed.errors import InputError
+from spark_embed.kernels.ngrams import NgramRows
+from spark_embed.kernels.norms import unit_rows
 from spark_embed.model.mixing import check_mix, final_vectors
 from spark_embed.model.query.lexicon import Lexicon
+from spark_embed.model.query.stored_ngrams import ngrams_of
 from spark_embed.model.query.stored_tokenizer import tokenizer_of
-from spark_embed.storage.folder import BY_FREQUENCY, Folder, Tables, as_matrix
+from spark_embed.progress import log
+from spark_embed.storage.folder import BY_FREQUENCY, Folder, Tables, as_lists, as_matrix
+from spark_embed.storage.manifest import Manifest
+from spark_embed.storage.paths import Location
+
+if TYPE_CHECKING:
+    from spark_embed.model.query.pooling import Pooling
+    from spark_embed.model.query.texts import Texts
 
 Ranking = list[tuple[str, float]]
 
 
-def unit_rows(matrix: np.ndarray) -> np.ndarray:
-    """The rows at length one; a zero row stays zero."""
-    norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-    return matrix / np.where(norms > 0, norms, 1)[:, None]
-
-
 class Vectors(Lexicon):
-    """Row i of `matrix` belongs to `words[i]`."""
+    """Row i of `matrix` belongs to `words[i]`. With `ngrams`, other words have vectors too."""
 
     def __init__(self, words: list[str], matrix: np.ndarray, tokenizer: Tokenizer):
         super().__init__(words, tokenizer)
         self.matrix = matrix
+        self.ngrams: NgramRows | None = None
+        # For fitting a pooling: each word's count, the sum of all the model's, and the model.
+        self.counts, self.tokens = np.ones(len(words), np.int64), len(words)
+        self.manifest: Manifest = {}
 
     @staticmethod
-    def of(table: pa.Table, tokenizer: Tokenizer) -> "Vectors":
+    def of(table: pa.Table, tokenizer: Tokenizer, manifest: Manifest) -> "Vectors":
         """From rows of the table `vectors`, in any order."""
         order = pc.sort_indices(table, BY_FREQUENCY).to_numpy()
         matrix = as_matrix(table["vector"])
         if (np.diff(order) != 1).any():
             matrix = matrix[order]
-        return Vectors(table["word"].take(order).to_pylist(), matrix, tokenizer)
+        vectors = Vectors(table["word"].take(order).to_pylist(), matrix, tokenizer)
+        vectors.counts, vectors.manifest = table["count"].to_numpy()[order], manifest
+        vectors.tokens = int(vectors.counts.sum())
+        return vectors
 
     @staticmethod
     def stored(model: Tables) -> "Vectors":
-        vectors = Vectors.of(model.table("vectors"), Tokenizer(TextSettings()))
+        vectors = Vectors.of(model.table("vectors"), Tokenizer(TextSettings()), model.manifest)
         vectors.tokenizer = tokenizer_of(model, vectors._rows)  # It may need the words.
+        vectors.ngrams = ngrams_of(model)
         return vectors
 
     @cached_property
     def unit(self) -> np.ndarray:
         return unit_rows(self.matrix)
 
+    @cached_property
+    def word_array(self) -> pa.Array:
+        return pa.array(self.words, pa.string())
+
+    def composed(self, word: str) -> np.ndarray | None:
+        """An unseen word's vector. None if the word is known, or none of its n-grams is."""
+        if not self.ngrams or word in self:
+            return None
+        vector = self.ngrams.unseen(pa.array([self.as_unseen(word).encode(errors="replace")]))[0]
+        return vector if vector.any() else None
+
+    def _found(self, word: str) -> tuple[int, np.ndarray]:
+        """A word's row, or -1, and its vector."""
+        if (vector := self.composed(word)) is None:
+            return (row := self.row(word)), self.matrix[row]
+        log.info("%r is not in the vocabulary. Its vector is composed from its n-grams.", word)
+        return -1, vector
+
+    def _find_all(self, words: str | Sequence[str]) -> tuple[list[int], np.ndarray]:
+        """Their rows, and their vectors at length one."""
+        found = [self._found(word) for word in ([words] if isinstance(words, str) else words)]
+        vectors = np.vstack([self.matrix[:0], *(vector for _, vector in found)])
+        return [row for row, _ in found], unit_rows(vectors)
+
     def __getitem__(self, word: str) -> np.ndarray:
-        return self.matrix[self.row(word)]
+        return self._found(word)[1]
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine."""
-        return float(np.clip(self.unit[self.row(a)] @ self.unit[self.row(b)], -1, 1))
+        return float(np.clip(np.dot(*self._find_all([a, b])[1]), -1, 1))
 
     def neighbors(
         self, query: str | Sequence[str] | np.ndarray, top: int = 10, minus: Sequence[str] = ()
@@ -65,15 +103,16 @@ class Vectors(Lexicon):
 
         Words count at length one, and are left out of the answer.
         """
-        against = self._find_all(minus)
+        against, subtracted = self._find_all(minus)
+        given: list[int] = []
         if isinstance(query, np.ndarray):
             if query.shape != self.matrix.shape[1:] or not np.isfinite(query).all():
                 raise InputError(f"A query vector is {self.matrix.shape[1]} finite numbers.")
-            given, vector = [], unit_rows(query[None].astype(float))[0]
+            vector = unit_rows(query[None].astype(float))[0]
         else:
-            given = self._find_all(query)
-            vector = self.unit[given].sum(axis=0)
-        direction = unit_rows((vector - self.unit[against].sum(axis=0))[None])[0]
+            given, added = self._find_all(query)
+            vector = added.sum(axis=0)
+        direction = unit_rows((vector - subtracted.sum(axis=0))[None])[0]
         return self._best(np.clip(self.unit @ np.float32(direction), -1, 1), given + against, top)
 
     def analogy(self, a: str, b: str, c: str, top: int = 10, rule: str = "add") -> Ranking:
@@ -82,25 +121,46 @@ class Vectors(Lexicon):
             return self.neighbors([b, c], top, minus=[a])
         if rule != "mul":
             raise InputError(f"The rule is {rule!r}; it must be add or mul.")
-        given = self._find_all([a, b, c])
-        to_a, to_b, to_c = (1 + np.clip(self.unit[given] @ self.unit.T, -1, 1)) / 2
+        given, asked = self._find_all([a, b, c])
+        to_a, to_b, to_c = (1 + np.clip(asked @ self.unit.T, -1, 1)) / 2
         return self._best(to_b * to_c / (to_a + 1e-6), given, top)
 
     def odd_one_out(self, words: Sequence[str]) -> str:
         """The word furthest from the mean direction of all of them."""
-        if len(rows := self.unit[self._find_all(words)]) < 3:
+        if len(rows := self._find_all(words)[1]) < 3:
             raise InputError("An odd one out takes three words or more.")
         return words[int(np.argmin(rows @ rows.mean(axis=0)))]
 
-    def text_vector(self, text: str) -> np.ndarray:
-        """The mean over the text's known tokens, or zeros if it has none."""
-        from spark_embed.model.query.documents import mean_vectors  # SciPy is slow to import.
+    @cached_property
+    def texts(self) -> "Texts":
+        from spark_embed.model.query.texts import Texts  # SciPy is slow to import.
 
-        rows = np.array([self._rows.get(token, -1) for token in self.tokenizer(text)], int)
-        return next(mean_vectors(self.matrix, rows, np.array([len(rows)])))[2][0]
+        return Texts(self)
 
-    def _find_all(self, words: str | Sequence[str]) -> list[int]:
-        return [self.row(word) for word in ([words] if isinstance(words, str) else words)]
+    def text_vector(
+        self, text: str, pooling: "Pooling | Location" = "mean", unit_length: bool = False
+    ) -> np.ndarray:
+        """By default, the mean over the text's tokens that have a vector, or zeros if none has.
+
+        `pooling` may be the output of `embed`, to pool as it did, or what `fit_pooling` returns.
+        """
+        return self.text_vectors([text], pooling, unit_length)[0]
+
+    def text_vectors(
+        self,
+        texts: Sequence[str],
+        pooling: "Pooling | Location" = "mean",
+        unit_length: bool = False,
+    ) -> np.ndarray:
+        """A row for each text."""
+        with speaking(keyword):
+            return self.texts.vectors(list(texts), pooling, unit_length)
+
+    def fit_pooling(self, texts: Sequence[str], pooling: str = "sif", **options: Any) -> "Pooling":
+        """In memory, as `embed` would with these options. Only `embed` stores what it fits."""
+        with speaking(keyword):
+            settings = PoolingSettings.from_options({"pooling": pooling, **options}, "fit_pooling")
+            return self.texts.fit(list(texts), settings)
 
     def _best(self, scores: np.ndarray, given: list[int], top: int) -> Ranking:
         wanted = min(max(top, 1) + len(given), len(scores))
@@ -114,12 +174,12 @@ class Vectors(Lexicon):
 def load(location: str | os.PathLike[str], vectors: Mix | None = None) -> Vectors:
     """Open a trained model, without Spark. `vectors` chooses another mix than the stored one."""
     folder = Folder(location)
-    if vectors is None:
+    if vectors is None or vectors == folder.manifest["settings"].get("vectors"):
         return Vectors.stored(folder)
     folder.require("parameters")
-    words, stored = folder.vocabulary()["word"], folder.manifest["settings"]
-    settings = for_model(stored | {"vectors": vectors})
-    check_mix(settings, folder.has("contexts"))
+    stored = folder.manifest["settings"] | {"vectors": vectors}
+    check_mix(for_model(stored), folder.has("contexts"))
     names = ["word"] if vectors == "word" else ["word", "context"]
     ids, matrix = final_vectors({name: folder.parameters(name) for name in names}, vectors)
-    return Vectors(words.take(ids).to_pylist(), matrix, tokenizer_of(folder))
+    table = folder.vocabulary().take(ids).append_column("vector", as_lists(matrix))
+    return Vectors.of(table, tokenizer_of(folder), folder.manifest | {"settings": stored})

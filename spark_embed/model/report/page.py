@@ -10,8 +10,9 @@ from jinja2 import Environment, PackageLoader
 
 from spark_embed.corpus.text.files import new_files
 from spark_embed.model.evaluate.scoring import evaluate, frequent, score_rows
-from spark_embed.model.report import charts
+from spark_embed.model.report import charts, ngrams
 from spark_embed.storage.folder import Folder
+from spark_embed.storage.manifest import has_counts
 from spark_embed.storage.ownership import check_spared
 from spark_embed.storage.paths import Location
 
@@ -27,7 +28,7 @@ def _plots(folder: Folder) -> dict[str, str]:
     for key, title, x in (("loss", "Loss", step), ("singular_values", "Singular values", "rank")):
         if values := manifest.get(key):
             plots[title] = charts.curve(range(1, len(values) + 1), values, (x, title.lower()))
-    if manifest["stage"] != "import":  # Those counts are only ranks.
+    if has_counts(manifest):
         counts = np.sort(folder.table("vocabulary", ["count"])["count"].to_numpy())[::-1]
         ranks = np.unique(np.geomspace(1, len(counts), 300).round().astype(int))
         points = ranks.tolist(), counts[ranks - 1].tolist()
@@ -52,7 +53,7 @@ def report(model: Location, file: Location, overwrite: bool = False, **questions
     named = (item for item in chain.from_iterable(lists) if isinstance(item, str | os.PathLike))
     check_spared([Path(file)], [model, *named])
     with new_files([Path(file)], overwrite) as (output,):
-        vectors = frequent(folder, SEARCH_WORDS)[0]
+        vectors, known = frequent(folder, SEARCH_WORDS)
         # The most frequent words of a large vocabulary are grammar, which makes a dull map.
         shown = slice(100 * (len(vectors) > 2 * MAP_WORDS), None)
         templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
@@ -66,6 +67,7 @@ def report(model: Location, file: Location, overwrite: bool = False, **questions
                 vectors.words[shown][:MAP_WORDS], vectors.unit[shown][:MAP_WORDS]
             ),
             words=vectors.words,
+            ngrams=ngrams.for_page(folder, vectors, known),
             neighbors=_neighbors(vectors.unit),
         )
         output.write(page.encode())

@@ -8,8 +8,9 @@ import numpy as np
 from spark_embed.config.settings import NplmSettings, Word2VecSettings
 from spark_embed.engine import cost
 from spark_embed.engine.blocks import BlockLayout
+from spark_embed.kernels.ngrams import NGRAMS
 from spark_embed.kernels.word2vec import schedule
-from spark_embed.kernels.word2vec.network import Network, Words
+from spark_embed.kernels.word2vec.network import Network, Shape, Words
 from spark_embed.kernels.word2vec.schedule import ROUND_TOKENS, Round, Schedule
 
 # Core-seconds. docs/benchmarks.md says how they were fitted.
@@ -18,6 +19,8 @@ SAMPLING = 1.5e-8  # for each token that is read
 CENTRE, PRODUCT = 1.1e-7, 7.5e-11  # for each centre; for each number in its dot products
 ROW_VALUE = 3e-9  # for each number that a replica loads, and whose delta it takes
 MERGING, TURNING = 4e-9, 5e-11  # for each number of the model; the same, times the dimension
+SPELLING = 25  # such products, that a centre's n-grams of one length cost for each dimension
+HEAPS = 0.75  # Distinct n-grams grow as this power of the words.
 BURSTINESS = 0.85  # A word's occurrences cluster, as if this share of them fell at random.
 
 OWNER_BYTES = 128 << 20  # of the model, for one task
@@ -38,11 +41,20 @@ class TrafficEstimate(NamedTuple):
     returned: int
 
 
+def expected_ngrams(settings: Word2VecSettings, words: int) -> int:
+    """The buckets that this many English words use."""
+    distinct = 20 * (settings.max_n - settings.min_n + 1) * words**HEAPS * settings.subwords
+    return math.ceil(-settings.buckets * math.expm1(-distinct / settings.buckets))
+
+
 class Estimate:
-    def __init__(self, settings: Word2VecSettings, words: Words, tokens: int, threads: int):
+    def __init__(
+        self, settings: Word2VecSettings, words: Words, tokens: int, threads: int, ngrams: int = 0
+    ):
         self._settings, self._tokens, self._threads = settings, tokens, threads
         network = Network(settings, words)
         self.shapes, self.untrained_loss = network.shapes, network.loss.untrained(network.shares)
+        self.shapes += [Shape(NGRAMS, ngrams, settings.dim)] * bool(ngrams)
         self.layouts = [BlockLayout.sized(shape.rows, shape.dim) for shape in self.shapes]
         self.model_bytes = sum(4 * shape.rows * shape.dim for shape in self.shapes)
         self._blocks = sum(layout.count for layout in self.layouts)
@@ -62,6 +74,8 @@ class Estimate:
             products = (3 * targets + contexts) * outputs.dim
         if isinstance(settings, NplmSettings):
             products += settings.hidden * settings.window * settings.dim
+        if settings.subwords:
+            products += SPELLING * (settings.max_n - settings.min_n + 1) * settings.dim
         return float(CENTRE + PRODUCT * products)
 
     def _share_of_rows(self, tokens: float) -> float:
@@ -73,8 +87,13 @@ class Estimate:
 
     def _row_bytes(self, tokens: float, extra: int) -> float:
         """At a byte for each number, and `extra` for each row."""
-        whole = sum(shape.rows * (shape.dim + extra) for shape in self.shapes)
-        return whole * self._share_of_rows(tokens)
+        share = self._share_of_rows(tokens)
+        return float(
+            sum(
+                rows * (dim + extra) * share ** (HEAPS if name == NGRAMS else 1)
+                for name, rows, dim in self.shapes
+            )
+        )
 
     def traffic(self, plan: Schedule, current: Round, trainers: int) -> TrafficEstimate:
         tokens, replicas = plan.tokens_of(current), current.replicas

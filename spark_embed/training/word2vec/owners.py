@@ -35,7 +35,7 @@ class Ownership:
 
     def owner(self, matrix: Any, block: Any) -> Any:
         """Of numbers, or of columns."""
-        return (2 * block + matrix) % self.owners
+        return (matrix * self.layouts[0].count + block) % self.owners
 
     def leader(self, block: int) -> int:
         return block // LED_BLOCKS % self.replicas

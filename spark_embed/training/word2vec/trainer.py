@@ -18,10 +18,13 @@ from spark_embed.engine.blocks import RowBlock
 from spark_embed.engine.stream import Stream
 from spark_embed.engine.tables import ScratchTable
 from spark_embed.engine.workspace import Workspace
-from spark_embed.kernels.word2vec.models import INPUT
+from spark_embed.kernels.ngrams import Hasher
+from spark_embed.kernels.word2vec.models import INPUT, NGRAM
 from spark_embed.kernels.word2vec.network import Words, initial_rows
 from spark_embed.kernels.word2vec.schedule import Round, Schedule
+from spark_embed.kernels.word2vec.subwords import Subwords
 from spark_embed.model.parameters import NamedRows
+from spark_embed.model.subwords import composed
 from spark_embed.model.write import save_model
 from spark_embed.training.continuing import Continuation
 from spark_embed.training.word2vec import routing
@@ -34,12 +37,18 @@ from spark_embed.training.word2vec.replicas import TrainReplicas
 
 def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
     vocabulary, results = corpus.vocabulary, space.results
-    earlier = Continuation(space, settings, vocabulary.value) if settings.init_from else None
+    hasher = Hasher.of(vars(settings))
+    if subwords := hasher and Subwords.of(vocabulary.value.words, hasher):
+        results.counts["ngrams"] = len(subwords.buckets)
+    earlier = None
+    if settings.init_from:
+        earlier = Continuation(space, settings, vocabulary.value, subwords)
     if earlier and earlier.tree:
         vocabulary = space.broadcast(replace(vocabulary.value, tree=earlier.tree))
     old_counts = earlier.old_counts if earlier else None
     words = Words.of(settings, vocabulary.value.counts, vocabulary.value.tree, old_counts)
-    estimate = Estimate(settings, words, results.counts["known_tokens"], space.threads)
+    tokens, ngrams = results.counts["known_tokens"], results.counts.get("ngrams", 0)
+    estimate = Estimate(settings, words, tokens, space.threads, ngrams)
     # A run that resumes on other cores keeps the replicas that it began with.
     schedule = estimate.schedule(space.cores, results.settings.get("partitions"))
     results.settings.update(
@@ -53,16 +62,18 @@ def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
 
     def initial(matrix: int, block: int) -> RowBlock:
         ids = layouts[matrix].ids(block)
-        return RowBlock(matrix, block, initial_rows(settings.seed, matrix, ids, shapes[matrix].dim))
+        return RowBlock(matrix, block, initial_rows(settings.seed, shapes[matrix], ids))
 
     def finished(block: RowBlock) -> Iterator[NamedRows]:
         ids, rows = layouts[block.matrix].ids(block.block), block.rows
         if block.matrix == INPUT:  # A word that never moved has learned nothing.
-            moved = rows != initial_rows(settings.seed, INPUT, ids, settings.dim)
+            moved = rows != initial_rows(settings.seed, shapes[INPUT], ids)
             rows = np.where(moved.any(axis=1, keepdims=True), rows, 0)
+        elif block.matrix == NGRAM and (own := shared.value.subwords):
+            ids = own.buckets[ids]
         yield NamedRows(shapes[block.matrix].name, ids, rows)
 
-    shared = space.broadcast(words)
+    shared = space.broadcast(words._replace(subwords=subwords))
     with results.stage("encode"):
         text = routing.deal(space, corpus, schedule, settings)
         routes = routing.routing_table(space, text, schedule, settings, shared, layouts)
@@ -78,7 +89,11 @@ def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
     model = rounds.run(start, done)
     space.release(routes)
     model = earlier.finish(model, layouts, places) if earlier else model
-    save_model(space, vocabulary, model, finished, settings)
+    if not subwords:
+        return save_model(space, vocabulary, model, finished, settings)
+    with composed(space, model.each(finished, NamedRows), vocabulary, vars(settings)) as rows:
+        space.release(model)
+        save_model(space, vocabulary, rows, lambda named: [named], settings)
 
 
 class _Planned(NamedTuple):

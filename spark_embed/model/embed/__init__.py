@@ -1,0 +1,1 @@
+"""A vector for each document, on Spark."""
