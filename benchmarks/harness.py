@@ -20,6 +20,7 @@ from gensim.test.utils import datapath
 from replay import EVENT_LOG, Log
 
 import spark_embed
+from spark_embed.config.fields import flag_name
 from spark_embed.config.settings import TextSettings
 from spark_embed.corpus.text.tokenizer import Tokenizer
 from spark_embed.model.evaluate import evaluation
@@ -123,7 +124,8 @@ def scores(vectors: Vectors) -> dict[str, float]:
 
 
 def flags_of(options: dict) -> list:
-    return [x for key, value in options.items() for x in ("--" + key.replace("_", "-"), value)]
+    pairs = ((flag_name(key), value) for key, value in options.items())
+    return [x for pair in pairs for x in (pair[:1] if pair[1] is True else pair)]
 
 
 def _stage(name: str, launcher: list, stage: str, corpus: Path, options: dict) -> Run:

@@ -17,6 +17,7 @@ def planned(run: Run, cores: int) -> dict:
     counts, settings = run.manifest["counts"], run.manifest["settings"]
     sizes = dict(vocabulary=counts["vocabulary"], tokens=counts["known_tokens"], cores=cores)
     flags = flags_of(sizes | {name: settings[name] for name in SIZING if name in settings})
+    flags += ["--subwords"] * bool(settings.get("subwords"))
     return json.loads(
         subprocess.check_output([BIN / "spark-embed", "plan", "--json", *map(str, flags)])
     )
@@ -46,6 +47,10 @@ def cbow(corpus: Path) -> None:
     _against_the_command(corpus, (16,), method="cbow")
 
 
+def subwords(corpus: Path) -> None:
+    _against_the_command(corpus, (16,), subwords=True, epochs=5)
+
+
 def large(corpus: Path) -> None:
     _against_the_command(corpus, (16, 64), dim=300, epochs=2)
 
@@ -68,4 +73,4 @@ def small(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, skipgram, cbow, large, small, svd, svd_large, glove_large)
+    main(__doc__, skipgram, cbow, subwords, large, small, svd, svd_large, glove_large)

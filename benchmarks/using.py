@@ -51,15 +51,24 @@ def queries(corpus: Path) -> None:
     )
 
 
-def jobs(corpus: Path) -> None:
-    saved, figures = SCRATCH / "mllib", SCRATCH / "figures.json"
-    mllib("convert", model(corpus), saved)
+@cache
+def converted(corpus: Path) -> Path:
+    mllib("convert", model(corpus), SCRATCH / "mllib")
+    return SCRATCH / "mllib"
+
+
+def nearest(corpus: Path) -> None:
+    saved, figures = converted(corpus), SCRATCH / "figures.json"
     mine = ours("nearest", model(corpus), "nearest")
     theirs = mllib("synonyms", saved, figures)
     sample = json.loads(figures.read_text())
     theirs.seconds += sample["seconds"] * (sample["words"] / sample["asked"] - 1)
     print(f"  {sample}; for all words, {theirs.seconds:.0f} s")
     compare(mine, theirs)
+
+
+def transform(corpus: Path) -> None:
+    saved = converted(corpus)
     runs = [ours("embed", corpus, "embed", model=model(corpus))]
     script = sys.executable, HERE / "peers/mllib_model.py", "transform_ours", model(corpus)
     runs.append(timed("spark_embed.ml", *script, corpus, SCRATCH / "ours"))
@@ -97,4 +106,4 @@ def text(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, queries, jobs, binary, text)
+    main(__doc__, queries, nearest, transform, binary, text)
