@@ -19,6 +19,13 @@ SETTINGS = {
     "spark.log.level": "WARN",
     **{f"spark.{jvm}.extraJavaOptions": QUICK_JVM for jvm in ("driver", "executor", "yarn.am")},
 }
+# The tests compare bits with a local run, so the containers must choose the same BLAS kernels.
+SETTINGS |= {
+    f"spark.{process}.{name}": value
+    for process in ("yarn.appMasterEnv", "executorEnv")
+    for name, value in ENV.items()
+    if name.startswith("OPENBLAS_")
+}
 
 
 def pytest_configure(config):
