@@ -1,8 +1,8 @@
 # One image for the master, the workers and the driver; the target `airflow` adds Airflow to it.
-FROM python:3.11-slim-bookworm AS spark
+FROM python:3.15-slim-trixie AS spark
 
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends openjdk-17-jre-headless procps \
+ && apt-get install --yes --no-install-recommends openjdk-25-jre-headless procps \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 1000 spark \
  && install --directory --owner spark /data
@@ -23,7 +23,11 @@ WORKDIR /data
 FROM spark AS airflow
 
 USER root
-RUN /usr/local/bin/python -m venv /opt/airflow \
+# Airflow has no release for this Python, so it runs on Debian's.
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends python3-venv \
+ && rm -rf /var/lib/apt/lists/* \
+ && /usr/bin/python3 -m venv /opt/airflow \
  && /opt/airflow/bin/pip install --no-cache-dir \
     --requirement /opt/spark-embed/deploy/airflow-requirements.txt
 # Last on the path, so that spark-submit stays the one that has this package.

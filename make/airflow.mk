@@ -4,7 +4,7 @@ COMPOSE := .servers/compose/bin/docker-compose
 
 # The DAG under a real scheduler.
 test-airflow: java $(VENV)/installed-dev .venv-airflow/installed
-	$(BIN)/pytest -q tests/deployment/test_airflow.py
+	$(BIN)/pytest -q tests/deployment/test_airflow*.py
 
 # The Dockerfile's steps and the compose file's services, without a Docker engine. It takes root.
 test-compose: $(VENV)/installed-dev $(COMPOSE)

@@ -22,18 +22,18 @@ test-s3-spark4: java $(VENV)/installed-dev $(STORES)/s3-spark4/jars $(STORES)/se
 	$(call with_jars,s3-spark4,$(VENV),test_s3.py)
 
 test-s3-spark35: java .venv-spark35/installed $(STORES)/s3-spark35/jars $(STORES)/seaweedfs/bin/weed
-	$(call with_jars,s3-spark35,.venv-spark35,test_s3.py)
+	$(ON_OLD_JAVA) $(call with_jars,s3-spark35,.venv-spark35,test_s3.py)
 
 # Iceberg and Delta have no runtime for the newest Spark, so this one goes first on the path.
-test-tables-spark41: java $(VENV)/installed-dev $(STORES)/tables-spark41/jars $(STORES)/spark41/pyspark
+test-tables-spark41: java .venv-spark35/installed $(STORES)/tables-spark41/jars $(STORES)/spark41/pyspark
 	PYTHONPATH=$(STORES)/spark41:$(CURDIR) SPARK_HOME=$(STORES)/spark41/pyspark \
-		$(call with_jars,tables-spark41,$(VENV),test_tables.py)
+		$(ON_OLD_JAVA) $(call with_jars,tables-spark41,.venv-spark35,test_tables.py)
 
 test-tables-spark35: java .venv-spark35/installed $(STORES)/tables-spark35/jars
-	$(call with_jars,tables-spark35,.venv-spark35,test_tables.py)
+	$(ON_OLD_JAVA) $(call with_jars,tables-spark35,.venv-spark35,test_tables.py)
 
-$(STORES)/spark41/pyspark: | $(VENV)/installed
-	$(BIN)/pip install --quiet --no-compile --target $(@D) pyspark==4.1.4
+$(STORES)/spark41/pyspark: | .venv-spark35/installed
+	.venv-spark35/bin/pip install --quiet --no-compile --target $(@D) pyspark==4.1.4
 
 $(STORES)/seaweedfs/bin/weed:
 	micromamba create --quiet --yes --prefix $(STORES)/seaweedfs --channel conda-forge seaweedfs

@@ -7,17 +7,18 @@ ARM := .servers/arm64
 .PHONY: wheel test-lowest test-platforms test-cpus test-arm ci-versions
 
 # pip cannot see a platform's own PySpark, and would put another one in front of it.
+# Optuna's dependencies would upgrade one of a platform's libraries, and only `tune` needs it.
 wheel:
 	rm -rf build/wheel dist/spark_embed-*.whl && mkdir -p build/wheel
 	cp -r README.md spark_embed build/wheel
-	grep -v '"pyspark>=' pyproject.toml > build/wheel/pyproject.toml
+	grep -Ev '"(pyspark|optuna)>=' pyproject.toml > build/wheel/pyproject.toml
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist build/wheel
 
 test-lowest: java .venv-lowest/installed
-	.venv-lowest/bin/pytest -q -m 'not slow' $(TESTS)
+	$(ON_OLD_JAVA) .venv-lowest/bin/pytest -q -m 'not slow' $(TESTS)
 
 .venv-lowest/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(@D)
+	$(OLD_PYTHON) -m venv $(@D)
 	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",.*/\1==\2/p' $< > $(@D)/constraints.txt
 	grep -E '^(gensim|hypothesis|pytest|selenium)==' constraints.txt >> $(@D)/constraints.txt
 	$(@D)/bin/pip install --quiet --no-compile -c $(@D)/constraints.txt --editable '.[dev]'
@@ -26,10 +27,10 @@ test-lowest: java .venv-lowest/installed
 test-platforms: $(PLATFORMS:%=test-on-%)
 
 test-on-%: java wheel
-	tests/versions/on_platform.sh $* $(PYTHON) '$(TRAINING)'
+	$(ON_OLD_JAVA) tests/versions/on_platform.sh $* $(OLD_PYTHON) '$(TRAINING)'
 
 test-on-databricks-17.3-ml: java wheel .servers/python-3.12
-	tests/versions/on_platform.sh databricks-17.3-ml .servers/python-3.12/bin/python '$(TRAINING)'
+	$(ON_OLD_JAVA) tests/versions/on_platform.sh databricks-17.3-ml .servers/python-3.12/bin/python '$(TRAINING)'
 
 .servers/python-3.12:
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge python=3.12
@@ -52,8 +53,8 @@ $(QEMU)/installed:
 
 $(ARM)/installed: constraints.txt
 	tests/versions/unpack_debian.sh $(@D) arm64 python3.11 libstdc++6
-	$(PYTHON) -m pip $(PIP) --upgrade --no-compile --target $(@D)/wheels --only-binary :all: \
+	$(OLD_PYTHON) -m pip $(PIP) --upgrade --no-compile --target $(@D)/wheels --only-binary :all: \
 		--python-version 3.11 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
 		hypothesis numba platformdirs pyarrow pytest regex scipy
-	$(PYTHON) -m compileall -q -x '/(tests?|cuda)/' $(@D)/usr/lib/python3.11 $(@D)/wheels
+	$(OLD_PYTHON) -m compileall -q -x '/(tests?|cuda)/' $(@D)/usr/lib/python3.11 $(@D)/wheels
 	@touch $@

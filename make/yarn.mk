@@ -11,7 +11,7 @@ HADOOP_JARS := $(foreach part,api runtime minicluster,org.apache.hadoop:hadoop-c
 # Without PySpark, since spark-submit gives the driver and the executors the cluster's own.
 archive: wheel
 	$(PYTHON) -m venv build/environment
-	build/environment/bin/pip $(PIP) dist/spark_embed-*.whl venv-pack
+	build/environment/bin/pip $(PIP) dist/spark_embed-*.whl optuna venv-pack
 	build/environment/bin/pip $(PIP) --force-reinstall --no-deps dist/spark_embed-*.whl
 	mkdir -p $(dir $(ARCHIVE))
 	build/environment/bin/venv-pack --quiet --force --prefix build/environment --output $(ARCHIVE) \

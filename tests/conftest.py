@@ -1,5 +1,8 @@
+import sys
+from pathlib import Path
+
 import pytest
-from corpora import inflected_topics, planted_topics
+from corpora import inflected_topics, planted_topics, ring_log
 from hypothesis import HealthCheck, settings
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -65,3 +68,36 @@ def subword_model(spark, tmp_path_factory):
     (folder / "text.txt").write_text("\n".join(inflected_topics()))
     options = {"dim": 12, "partitions": 3, "rounds": 3, "sample": 0, "buckets": 50_000}
     return spark_embed.train(folder / "text.txt", folder / "model", subwords=True, **options)
+
+
+@pytest.fixture(scope="session")
+def log_file(tmp_path_factory):
+    ring_log().to_csv(path := tmp_path_factory.mktemp("log") / "log.csv", index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def item_model(spark, log_file):
+    """Of `ring_log`, without each user's last event."""
+    import spark_embed
+
+    columns = {"item_column": "item", "group_by": "user", "order_by": "time"}
+    return spark_embed.train(log_file, log_file.parent / "model", hold_out="last", **columns)
+
+
+@pytest.fixture
+def gensim():
+    """An independent judge, which also brings sample files that other programs wrote."""
+    pytest.importorskip("gensim.test.utils", reason="needs gensim: run `make test-gensim`")
+    return sys.modules["gensim"]
+
+
+@pytest.fixture
+def sample_file(gensim):
+    return lambda name: Path(gensim.test.utils.datapath(name))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in (item for item in items if "gensim" in item.fixturenames):
+        item.add_marker("gensim")

@@ -42,3 +42,16 @@ def inflected_topics(lines=1500, seed=0, stems=STEMS):
     rng = np.random.default_rng(seed)
     for line in range(lines):
         yield " ".join(stems[line % len(stems)] + end for end in rng.choice(ENDINGS, 12))
+
+
+def ring_log(users=400, items=60, seed=0):
+    """Each user goes round a ring of items, a minute a step, so the next item is known."""
+    import pandas as pd  # The kernels' tests run without it on Arm.
+
+    rng = np.random.default_rng(seed)
+    rows = [
+        (f"u{user}", f"i{(start + step) % items}", 1_700_000_000 + 1000 * user + 60 * step)
+        for user, start in enumerate(rng.integers(items, size=users))
+        for step in range(rng.integers(3, 12))
+    ]
+    return pd.DataFrame(rows, columns=["user", "item", "time"]).sample(frac=1, random_state=seed)

@@ -71,7 +71,7 @@ def _layer(key, fill):
 
 def _base(name):
     """Debian's own Python stands in for the one that the official image compiles."""
-    version, suite = re.fullmatch(r"python:([\d.]+)-slim-(\w+)", name).groups()
+    suite = re.fullmatch(r"python:[\d.]+-slim-(\w+)", name)[1]
 
     def fill(folder):
         subprocess.run(["debootstrap", "--variant=minbase", suite, folder / "top"], check=True)
@@ -79,8 +79,8 @@ def _base(name):
     debian = Image((_layer(suite, fill),), {"PATH": BASE_PATH, "LANG": "C.UTF-8"})
     return _run(
         debian,
-        f"apt-get update && apt-get install -y --no-install-recommends python{version}-venv "
-        f"ca-certificates && ln -s /usr/bin/python{version} /usr/local/bin/python",
+        "apt-get update && apt-get install -y --no-install-recommends python3-venv "
+        "ca-certificates && ln -s /usr/bin/python3 /usr/local/bin/python",
     )
 
 

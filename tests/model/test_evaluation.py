@@ -1,9 +1,5 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
-from gensim.test.utils import datapath
 
 from spark_embed.config.settings import TextSettings
 from spark_embed.corpus.text.tokenizer import Tokenizer
@@ -12,22 +8,21 @@ from spark_embed.model.evaluate import evaluation
 from spark_embed.model.evaluate.question_files import read_analogies, read_similarities
 from spark_embed.model.query.vectors import Vectors
 
-ANALOGIES, WORDSIM = Path(datapath("questions-words.txt")), Path(datapath("wordsim353.tsv"))
 
-
-def test_scores_agree_with_gensim():
-    words = set(ANALOGIES.read_text().lower().split())
-    words = sorted(words.union(*({a.lower(), b} for a, b in read_similarities(WORDSIM).words)))
+def test_scores_agree_with_gensim(gensim, sample_file):
+    analogies, wordsim = map(sample_file, ("questions-words.txt", "wordsim353.tsv"))
+    words = set(analogies.read_text().lower().split())
+    words = sorted(words.union(*({a.lower(), b} for a, b in read_similarities(wordsim).words)))
     words = [word for word in words if word.isalpha() and word.islower()][::-1][:1100]
     matrix = np.random.default_rng(0).normal(size=(len(words), 4)).astype(np.float32)
-    ours, theirs = Vectors(words, matrix, Tokenizer(TextSettings())), KeyedVectors(4)
+    ours, theirs = Vectors(words, matrix, Tokenizer(TextSettings())), gensim.models.KeyedVectors(4)
     theirs.add_vectors(words, matrix)
-    total = theirs.evaluate_word_analogies(ANALOGIES, restrict_vocab=900)[1][-1]
-    scores = evaluation.analogies(ours, ANALOGIES, limit=900)
+    total = theirs.evaluate_word_analogies(analogies, restrict_vocab=900)[1][-1]
+    scores = evaluation.analogies(ours, analogies, limit=900)
     assert scores["correct"] == len(total["correct"]) > 0
     assert scores["asked"] == len(total["correct"]) + len(total["incorrect"])
-    rho = theirs.evaluate_word_pairs(WORDSIM)[1][0]
-    assert evaluation.similarity(ours, WORDSIM)["spearman"] == pytest.approx(rho, abs=1e-3)
+    rho = theirs.evaluate_word_pairs(wordsim)[1][0]
+    assert evaluation.similarity(ours, wordsim)["spearman"] == pytest.approx(rho, abs=1e-3)
 
 
 def vectors_of(**rows):
@@ -35,11 +30,14 @@ def vectors_of(**rows):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_analogies_ignore_case_as_gensim_does(tmp_path, seed):
+def test_analogies_ignore_case_as_gensim_does(gensim, tmp_path, seed):
     random, stems = np.random.default_rng(seed), [f"w{letter}" for letter in "abcdefghijklmnop"]
     words = [*map(str, random.permutation(stems + [stem.title() for stem in stems[:8]]))]
     matrix = random.normal(size=(len(words), 3)).astype(np.float32)
-    ours, theirs = Vectors(words, matrix, Tokenizer(TextSettings(keep_case=True))), KeyedVectors(3)
+    ours, theirs = (
+        Vectors(words, matrix, Tokenizer(TextSettings(keep_case=True))),
+        gensim.models.KeyedVectors(3),
+    )
     theirs.add_vectors(words, matrix)
     lines = [" ".join(random.choice([*words, "WP"], 4)) for _ in range(600)]
     (path := tmp_path / "questions").write_text("\n".join([": one", *lines]))

@@ -4,8 +4,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from gensim.models import KeyedVectors
-from gensim.test.utils import datapath
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -75,11 +73,11 @@ def test_a_broken_file_is_refused_and_leaves_nothing(tmp_path, data, message):
 
 
 @pytest.mark.parametrize("name", ["euclidean_vectors.bin", "test_glove.txt", "toy-model.vec"])
-def test_other_programs_files_read_as_gensim_reads_them(run, tmp_path, name):
+def test_other_programs_files_read_as_gensim_reads_them(gensim, sample_file, run, tmp_path, name):
     options = dict(binary=name.endswith(".bin"), no_header="glove" in name)
-    theirs = KeyedVectors.load_word2vec_format(datapath(name), **options)
+    theirs = gensim.models.KeyedVectors.load_word2vec_format(sample_file(name), **options)
     for _ in range(2):
-        assert run("import", datapath(name), "--output", tmp_path / "m")[0] == 0
+        assert run("import", sample_file(name), "--output", tmp_path / "m")[0] == 0
     ours = spark_embed.load(tmp_path / "m")
     assert ours.words == theirs.index_to_key and np.array_equal(ours.matrix, theirs.vectors)
 

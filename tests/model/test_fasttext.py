@@ -3,19 +3,15 @@
 import gzip
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models.fasttext import load_facebook_model
-from gensim.test.utils import datapath
 
 import spark_embed
 from spark_embed.errors import InputError
 from spark_embed.model.exchange import fasttext_import, fasttext_layout
 
 UNSEEN = ["apfelheit", "größer", "деревом", "wolke😀"]
-THEIRS = Path(datapath("lee_fasttext_new.bin"))
 
 
 def same(ours, theirs, words):
@@ -24,9 +20,12 @@ def same(ours, theirs, words):
     )
 
 
-def test_gensim_and_an_import_give_the_exported_vectors(run, subword_model, tmp_path):
+def test_gensim_and_an_import_give_the_exported_vectors(gensim, run, subword_model, tmp_path):
     assert run("export", subword_model.path, tmp_path / "m.bin", "--format", "fasttext")[0] == 0
-    ours, theirs = spark_embed.load(subword_model), load_facebook_model(tmp_path / "m.bin")
+    ours, theirs = (
+        spark_embed.load(subword_model),
+        gensim.models.fasttext.load_facebook_model(tmp_path / "m.bin"),
+    )
     assert theirs.wv.index_to_key == ours.words and same(ours, theirs.wv, ours.words + UNSEEN)
     assert theirs.syn1neg.any(axis=1).all()
     status, printed, _ = run("import", tmp_path / "m.bin", "--output", tmp_path / "back")
@@ -49,29 +48,36 @@ def test_fasttext_gives_the_exported_vectors(subword_model, model, tmp_path):
         assert theirs == pytest.approx(np.array([ours[word] for word in words]), abs=1e-3)
 
 
-def test_a_model_of_whole_words_has_no_buckets(model, tmp_path):
+def test_a_model_of_whole_words_has_no_buckets(gensim, model, tmp_path):
     spark_embed.export(model, tmp_path / "m.bin", "fasttext")
     ours = spark_embed.load(model)
-    assert same(ours, load_facebook_model(tmp_path / "m.bin").wv, ours.words)
+    assert same(ours, gensim.models.fasttext.load_facebook_model(tmp_path / "m.bin").wv, ours.words)
     assert "ngrams" not in spark_embed.import_vectors(tmp_path / "m.bin", tmp_path / "m")["tables"]
     assert np.array_equal(spark_embed.load(tmp_path / "m").matrix, ours.matrix)
 
 
-def test_fasttexts_own_file_is_read_in_parts_even_when_packed(tmp_path, monkeypatch):
+def test_fasttexts_own_file_is_read_in_parts_even_when_packed(
+    gensim, sample_file, tmp_path, monkeypatch
+):
+    file = sample_file("lee_fasttext_new.bin")
     monkeypatch.setattr(fasttext_import, "MAPPED_BYTES", 300 << 10)
-    (packed := tmp_path / "m.bin.gz").write_bytes(gzip.compress(THEIRS.read_bytes()))
+    (packed := tmp_path / "m.bin.gz").write_bytes(gzip.compress(file.read_bytes()))
     spark_embed.import_vectors(packed, tmp_path / "m")
-    ours, theirs = spark_embed.load(tmp_path / "m"), load_facebook_model(THEIRS).wv
+    ours, theirs = (
+        spark_embed.load(tmp_path / "m"),
+        gensim.models.fasttext.load_facebook_model(file).wv,
+    )
     words = [word for word in ours.words if word != "</s>"]  # gensim gives that mark n-grams.
     assert len(ours) == len(theirs) and same(ours, theirs, words + UNSEEN)
     assert ours.counts[0] == theirs.get_vecattr(ours.words[0], "count")
-    spark_embed.import_vectors(THEIRS, tmp_path / "few", limit=5)
+    spark_embed.import_vectors(file, tmp_path / "few", limit=5)
     few = spark_embed.load(tmp_path / "few")
     assert len(few) == 5 and same(few, theirs, few.words + UNSEEN)
 
 
-def test_other_and_damaged_models_are_named(tmp_path):
-    data, layout = THEIRS.read_bytes(), fasttext_layout
+def test_other_and_damaged_models_are_named(subword_model, tmp_path):
+    (whole,) = spark_embed.export(subword_model, tmp_path / "whole.bin", "fasttext")
+    data, layout = whole.read_bytes(), fasttext_layout
     header = layout.Header(*layout.HEADER.unpack_from(data))
     matrix = layout.MATRIX.pack(False, header.words + header.buckets, header.dim)
 
@@ -84,7 +90,7 @@ def test_other_and_damaged_models_are_named(tmp_path):
         (changed(version=13), "version 13"),
         (changed(entries=2**31 - 1), "damaged, or has over"),
         (changed(buckets=5), "damaged"),
-        *((data[:size], "cut short") for size in (40, 1000, len(data) // 2)),
+        *((data[:size], "cut short") for size in (40, 300, len(data) // 2)),
     ]:
         (tmp_path / "m.bin").write_bytes(content)
         with pytest.raises(InputError, match=cause):

@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 import spark_embed
 from spark_embed.config.settings import TextSettings
@@ -12,8 +11,7 @@ from spark_embed.model.query.vectors import Vectors
 
 WORDS = [f"w{i}" for i in range(200)]
 MATRIX = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
-OURS, GENSIM = Vectors(WORDS, MATRIX, Tokenizer(TextSettings())), KeyedVectors(8)
-GENSIM.add_vectors(WORDS, MATRIX)
+OURS = Vectors(WORDS, MATRIX, Tokenizer(TextSettings()))
 
 
 def alike(ours, theirs):
@@ -21,15 +19,16 @@ def alike(ours, theirs):
     return same_words and dict(ours) == pytest.approx(dict(theirs), rel=1e-3)
 
 
-def test_answers_agree_with_gensim():
-    assert OURS.similarity("W1", "w2") == pytest.approx(GENSIM.similarity("w1", "w2"), abs=1e-6)
+def test_answers_agree_with_gensim(gensim):
+    (judge := gensim.models.KeyedVectors(8)).add_vectors(WORDS, MATRIX)
+    assert OURS.similarity("W1", "w2") == pytest.approx(judge.similarity("w1", "w2"), abs=1e-6)
     assert alike(
-        OURS.neighbors(["w1", "w2"], minus=["w3"]), GENSIM.most_similar(["w1", "w2"], ["w3"])
+        OURS.neighbors(["w1", "w2"], minus=["w3"]), judge.most_similar(["w1", "w2"], ["w3"])
     )
-    assert alike(OURS.analogy("w3", "w1", "w2"), GENSIM.most_similar(["w1", "w2"], ["w3"]))
-    theirs = GENSIM.most_similar_cosmul(["w1", "w2"], ["w3"])
+    assert alike(OURS.analogy("w3", "w1", "w2"), judge.most_similar(["w1", "w2"], ["w3"]))
+    theirs = judge.most_similar_cosmul(["w1", "w2"], ["w3"])
     assert alike(OURS.analogy("w3", "w1", "w2", rule="mul"), theirs)
-    assert OURS.odd_one_out(WORDS[:6]) == GENSIM.doesnt_match(WORDS[:6])
+    assert OURS.odd_one_out(WORDS[:6]) == judge.doesnt_match(WORDS[:6])
 
 
 def test_a_query_by_vector_keeps_its_best_match():
@@ -59,10 +58,10 @@ def items(spark):
 
 
 @pytest.mark.parametrize("format", ["word2vec-text", "word2vec-binary", "glove"])
-def test_gensim_reads_an_export_exactly(run, items, tmp_path, format):
+def test_gensim_reads_an_export_exactly(gensim, run, items, tmp_path, format):
     assert run("export", items.path, tmp_path / "out", "--format", format)[0] == 0
     options = dict(binary=format.endswith("binary"), no_header=format == "glove")
-    read = KeyedVectors.load_word2vec_format(tmp_path / "out", **options)
+    read = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / "out", **options)
     assert read.index_to_key == ["a_b", "new_york_", "new_york", "é_"]
     assert np.array_equal(read.vectors, spark_embed.load(items).matrix)
     assert run("export", items.path, tmp_path / "out", "--format", format)[0] == 2

@@ -1,29 +1,26 @@
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from gensim.models.phrases import Phrases
-from gensim.test.utils import datapath
+from corpora import planted_topics
 
 import spark_embed
 from spark_embed.config.settings import TextSettings
 from spark_embed.corpus.text.tokenizer import Tokenizer
 
-NEWS = Path(datapath("lee_background.cor"))
-
 
 @pytest.mark.parametrize(("score", "connectors"), [("mikolov", ""), ("npmi", "of,the,and")])
-def test_two_passes_agree_with_gensim(spark, score, connectors):
+def test_two_passes_agree_with_gensim(gensim, sample_file, spark, score, connectors):
+    news = sample_file("lee_background.cor")
     threshold = 30 if score == "mikolov" else 0.4
     options = dict(phrase_score=score, phrase_threshold=threshold, connectors=connectors)
-    output = spark_embed.phrases(NEWS, phrases=2, min_count=1, **options)
+    output = spark_embed.phrases(news, phrases=2, min_count=1, **options)
     table = pd.read_parquet(f"{output.path}/phrases")
-    text = list(map(Tokenizer(TextSettings()), NEWS.read_text().splitlines()))
+    text = list(map(Tokenizer(TextSettings()), news.read_text().splitlines()))
     for number in (1, 2):
         scoring = "default" if score == "mikolov" else "npmi"
         # A joint of its own for each pass keeps gensim from splitting the earlier phrases.
-        peer = Phrases(
+        peer = gensim.models.Phrases(
             text,
             5,
             0.4,
@@ -50,9 +47,11 @@ def joined(word):
     return word.replace("+", "_").replace("-", "_")
 
 
-def test_a_model_remembers_its_phrases(spark):
-    staged = spark_embed.train(spark_embed.phrases(NEWS, phrases=2), dim=8, epochs=1, rounds=1)
-    direct = spark_embed.train(NEWS, phrases=2, dim=8, epochs=1, rounds=1)
+def test_a_model_remembers_its_phrases(spark, tmp_path):
+    names = [f"t{n}w0 New York t{n}w1 Osama bin Laden t{n}w2" for n in range(8)] * 4
+    (news := tmp_path / "news").write_text("\n".join([*planted_topics(), *names]))
+    staged = spark_embed.train(spark_embed.phrases(news, phrases=2), dim=8, epochs=1, rounds=1)
+    direct = spark_embed.train(news, phrases=2, dim=8, epochs=1, rounds=1)
     vectors = spark_embed.load(staged)
     assert (vectors.matrix == spark_embed.load(direct).matrix).all()
     assert vectors.tokenizer("From New York to Osama bin Laden") == [

@@ -78,7 +78,15 @@ def _created(settings: Mapping[str, str]) -> SparkSession:
     """The JVM comes first, since it holds what spark-submit and spark-defaults.conf have set."""
     _start_java(settings)
     unset = {name: value for name, value in _DEFAULTS.items() if not SparkConf().contains(name)}
-    spark = SparkSession.builder.config(map={**unset, **settings}).getOrCreate()
+    try:
+        spark = SparkSession.builder.config(map={**unset, **settings}).getOrCreate()
+    except Exception as error:
+        if "getSubject is" not in str(error):  # Older Hadoop calls what Java 23 has withdrawn.
+            raise
+        raise InputError(
+            f"Spark {pyspark.__version__} does not run on so new a Java. "
+            "Set JAVA_HOME to Java 17, or upgrade PySpark."
+        ) from None
     # Spark removes this socket only in `stop`. A folder of our own would be missing on executors.
     context = SparkContext._active_spark_context
     if context and isinstance(address := context._accumulatorServer.server_address, str):
