@@ -19,7 +19,8 @@ _EXPORTS = {
     "load": "model.query.vectors",
     "strongest_contexts": "model.query.contexts",
     **dict.fromkeys(["tokenize", "phrases", "cooccur", "pmi", "train", "combine"], "pipeline"),
-    **dict.fromkeys(["align", "embed", "nearest"], "pipeline"),
+    **dict.fromkeys(["align", "embed", "nearest", "recommend", "open_result"], "pipeline"),
+    "tune": "tuning.tune",
 }
 __all__ = list(_EXPORTS)
 

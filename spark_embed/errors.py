@@ -70,6 +70,8 @@ def explained_imports() -> Iterator[None]:
                 "This needs PySpark, which is not installed. "
                 "Run `pip install pyspark`, or run the job with spark-submit."
             ) from None
+        if error.name == "optuna":
+            raise InputError("This needs Optuna on the driver. Run `pip install optuna`.") from None
         if "must be installed" in str(error):
             raise InputError(f"PySpark lacks a library: {error}") from None
         raise

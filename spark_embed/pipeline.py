@@ -3,7 +3,7 @@
 Each takes a DataFrame, paths, or an earlier stage's result, and the options of its command as
 keywords. Without `output`, the result goes to a temporary folder. The result's tables are
 DataFrames: `result["vectors"]`. `output_table` names a table of the catalog that gets a copy of the
-vectors or the neighbours.
+vectors, the neighbours or the recommendations.
 """
 
 import os
@@ -17,14 +17,15 @@ from spark_embed.config.settings import GloveSettings, SvdSettings
 from spark_embed.corpus import corpus
 from spark_embed.corpus.carried import Carried
 from spark_embed.corpus.text.shortage import explained_no_pairs
-from spark_embed.corpus.text.word_lists import word_list
+from spark_embed.corpus.text.word_lists import item_list, word_list
 from spark_embed.engine import parquet, workspace
-from spark_embed.engine.adapter import locate, temporary_folder
-from spark_embed.engine.output import Output
+from spark_embed.engine.adapter import adopted, locate, temporary_folder
+from spark_embed.engine.output import Output, open_output
 from spark_embed.engine.workspace import Workspace
 from spark_embed.errors import InputError, ResourceError
 from spark_embed.kernels.jit import source_digest
 from spark_embed.model import nearest as nearest_words
+from spark_embed.model import recommend as recommendations
 from spark_embed.model import write
 from spark_embed.model.embed import documents, fitting
 from spark_embed.model.embed.pooler import Pooler
@@ -80,7 +81,7 @@ def train(source: Input, output: Location | None = None, **options: Any) -> Outp
     def compute(space: Workspace, source: Source) -> None:
         check_mix(settings := source.settings, source.has_two_vocabularies)
         if isinstance(settings, SvdSettings):
-            svd.train(space, source.associations(space), settings)
+            svd.train(space, source.associations(space), settings, source.may_shrink)
         elif isinstance(settings, GloveSettings):
             glove.train(space, lambda: source.counts(space), settings)
         else:
@@ -132,6 +133,21 @@ def _embed(space: Workspace, source: Source, stores_documents: bool = True) -> N
     parquet.record_files(space)
 
 
+def recommend(source: Input, output: Location | None = None, **options: Any) -> Output:
+    """Events, or lists of items, to the table `recommendations`, by `model`.
+
+    `allowed` is a list of items, or a file with one on each line.
+    """
+    if (allowed := item_list(options.pop("allowed", None))) is not None:
+        options["allowed"] = f"{len(allowed):,} items with the digest {digest(allowed)}"
+
+    def compute(space: Workspace, source: Source) -> None:
+        histories = source.documents(space)
+        recommendations.save(space, source.models["model"], histories, source.settings, allowed)
+
+    return _run("recommend", compute, source, output, options)
+
+
 def nearest(source: Location, output: Location | None = None, **options: Any) -> Output:
     """A model to the table `neighbors`, with the `top` nearest words of every word."""
 
@@ -140,6 +156,11 @@ def nearest(source: Location, output: Location | None = None, **options: Any) ->
         nearest_words.save(space, source.earlier, source.settings)
 
     return _run("nearest", compute, source, output, options)
+
+
+def open_result(location: Location) -> Output | None:
+    """A stage's finished output, wherever Spark can reach it; or None if there is none."""
+    return open_output(spark := adopted(None), locate(spark, location))
 
 
 def _run(

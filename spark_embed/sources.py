@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote
@@ -11,15 +11,18 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame
 
 from spark_embed.config import resolve
+from spark_embed.config.defaults import kind_of
 from spark_embed.config.settings import (
     MAX_WINDOW,
     CountSettings,
     MixSettings,
     PmiSettings,
+    TextSettings,
     for_stage,
 )
 from spark_embed.corpus import corpus, readers
 from spark_embed.corpus.corpus import Corpus
+from spark_embed.corpus.events import held_out
 from spark_embed.corpus.listing import Inputs
 from spark_embed.corpus.readers import Documents
 from spark_embed.corpus.snapshots import is_table
@@ -37,10 +40,12 @@ from spark_embed.training import block_matrix, cells, pmi
 from spark_embed.training import cooccurrence as counts
 from spark_embed.training.block_matrix import BlockMatrix, checkpointed
 from spark_embed.training.continuing import with_old_words
+from spark_embed.training.word2vec import pairs
 
 Input = DataFrame | Location | Sequence[Location]
 
-_CARRIED = "read", "skipped", "most_frequent", "loss", "singular_values", "last_round", "passes"
+_CARRIED = ["read", "skipped", "most_frequent", "events"]
+_CARRIED += ["loss", "singular_values", "last_round", "passes"]
 _FROM_A_MODEL = "combine", "align", "nearest"
 _RARE = 100  # The default subsampling leaves a word alone that occurs less often.
 
@@ -56,9 +61,12 @@ class Source:
         self.stage, self._options = stage, options
         self._frame = given if isinstance(given, DataFrame) else None
         self.spark = adopted(getattr(given, "sparkSession", getattr(given, "spark", None)))
-        self._is_cells = (
-            self._frame is not None and stage != "embed" and cells.is_cells(self._frame)
-        )
+        names_rows = options.keys() & {"item_column", "edges", "pairs"}
+        may_be_cells = stage not in ("embed", "recommend") and not names_rows
+        if may_be_cells and self._frame is not None and cells.is_cells(self._frame):
+            self._frame = cells.as_pairs(self._frame)
+            self._options = options | {"pairs": ",".join(cells.COLUMNS)}
+        self._is_cells = bool(self._options.get("pairs"))
         self._locations: list[str] = []
         if not isinstance(given, DataFrame):
             locations = [given] if isinstance(given, str | os.PathLike) else given
@@ -106,8 +114,11 @@ class Source:
             if self._is_cells:
                 raise InputError("--init-from takes text, not cells. Use --align-to.")
             settings = resolve.for_continuing(given, start, earlier)
+        elif self.stage == "recommend" and "model" in self.models and not earlier:
+            settings = resolve.for_recommending(given, self.models["model"])
         else:
-            settings = for_stage(self.stage, given)
+            kind = kind_of(earlier.manifest["settings"]) if earlier else None
+            settings = for_stage(self.stage, given, kind)
             if self.stage == "align" and not given.get("align_to"):
                 raise InputError("There is no model to align to. Give --align-to.")
             if earlier and self.stage in ("combine", "align"):
@@ -128,6 +139,12 @@ class Source:
     def has_two_vocabularies(self) -> bool:
         return self._is_cells or self._has("contexts")
 
+    @property
+    def may_shrink(self) -> bool:
+        """Whether the length of the vectors is only the default for a catalogue of items."""
+        is_chosen = "dim" in self._options or self.settings.align_to
+        return bool(self.settings.item_column) and not is_chosen
+
     def _has(self, table: str) -> bool:
         return self.earlier is not None and self.earlier.has(table)
 
@@ -145,7 +162,13 @@ class Source:
         places = [at if is_table(at) else locate(self.spark, at).uri for at in self._locations]
         folders = [output.manifest for output in (self.earlier, *self.models.values()) if output]
         return digest(
-            [self.stage, asdict(self.settings), "sample" in self._options, places, folders]
+            [
+                self.stage,
+                asdict(self.settings),
+                sorted(self._options.keys() & {"sample", "dim"}),
+                places,
+                folders,
+            ]
         )
 
     def inputs(self) -> list[dict[str, Any]]:
@@ -211,11 +234,20 @@ class Source:
         if self.earlier:
             text = corpus.load(space, self.earlier)
         else:
-            text = corpus.from_documents(space, lambda: self.documents(space), self.settings, old)
+            read, is_stored = partial(self.documents, space), self.stage in ("tokenize", "phrases")
+            text = corpus.from_documents(space, read, self.settings, old, is_stored)
+        if start and (seen := start.manifest.get("events")):
+            details = space.results.details
+            details["events"] = held_out.continued(seen, details.get("events", seen))
         return with_old_words(space, text, old, self.settings) if old else text
 
     def windowed(self, space: Workspace) -> tuple[Corpus, Any]:
         """The corpus, and the settings with the window and the subsampling that suit it."""
+        if self._is_cells:
+            chosen = dict(space.results.settings)
+            text = pairs.as_corpus(space, self.counts(space), self.settings.seed)
+            space.results.settings = chosen  # without the matrix's own partitions
+            return text, self.settings
         text, settings = self.corpus(space), self.settings
         changes: dict[str, Any] = {}
         lowest = min(_RARE / int(text.vocabulary.value.counts.sum()), 1)
@@ -240,13 +272,15 @@ class Source:
         return text.spread(space, settings), settings
 
     def counts(self, space: Workspace) -> BlockMatrix:
-        settings: CountSettings = self.settings
+        settings = self.settings
+        if not isinstance(settings, CountSettings):  # Its partitions are replicas, not shards.
+            settings = CountSettings.within(vars(TextSettings.within(vars(settings))))
 
         def compute() -> BlockMatrix:
             if self.earlier and self._has("cooccurrence"):
                 return block_matrix.load(space, self.earlier, "cooccurrence", settings)
-            if self._frame is not None and self._is_cells:
-                return cells.from_frame(space, self._frame, settings)
+            if self._is_cells:
+                return cells.read(space, self.documents(space), settings)
             return counts.count(space, *self.windowed(space))
 
         return checkpointed(space, "counts", compute)

@@ -11,7 +11,7 @@ from harm import RELEASED
 import spark_embed
 
 ROOT = Path(spark_embed.__file__).parent
-LAYERS = ["cli", "ml", "pipeline", "sources", "training", "model", "corpus", "engine"]
+LAYERS = ["cli", "ml", "tuning", "pipeline", "sources", "training", "model", "corpus", "engine"]
 LAYERS += ["config.resolve", "storage", "kernels", "progress", "config", "errors", "terminal"]
 WITHOUT_SPARK = ["storage", "kernels", "config", "corpus.text"]
 WITHOUT_SPARK += [f"model.{name}" for name in ("query", "evaluate", "exchange", "report")]

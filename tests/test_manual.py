@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from corpora import ring_log
 
 from spark_embed.cli.main import cli
 from spark_embed.engine.classic import session
@@ -24,7 +25,7 @@ def prepare_inputs():
     topics, random = words.reshape(10, 40), np.random.default_rng(0)
     lines = [" ".join(random.choice(topics[i % 10], 100)) for i in range(11_000)]
     lines += [f"{word} new york" for word in words[:50]]
-    some = pd.DataFrame({"url": range(300), "text": lines[:300]})
+    some = pd.DataFrame({"url": range(300), "text": lines[:300], "label": [0, 1] * 150})
     for folder in ("corpus", "this-week", "crawl", "articles", "events/day=2026-06-02"):
         Path(folder).mkdir(parents=True)
     Path("corpus/a.txt").write_text("\n".join(lines))
@@ -34,6 +35,9 @@ def prepare_inputs():
         some.to_json(name, orient="records", lines=True)
     for name in ("crawl/a.csv", "extra.csv"):
         some.rename(columns={"text": "body"}).to_csv(name)
+    ring_log().to_csv("log.csv", index=False)
+    edges = [(f"n{node}", f"n{(node + step) % 100}") for node in range(100) for step in (1, 2, 7)]
+    pd.DataFrame(edges, columns=["source", "target"]).to_csv("edges.csv", index=False)
     Path("questions-words.txt").write_text("man king woman queen\n")
     Path("wordsim353.tsv").write_text("tea\tcoffee\t8\nred\tpiano\t1\nred\tgreen\t6\n")
 
@@ -70,7 +74,9 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"]\(([^#)]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-        assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]
+        assert not anchor or anchor in [
+            h.lower().replace(".", "").replace(" ", "-") for h in headings
+        ]
 
 
 if __name__ == "__main__":

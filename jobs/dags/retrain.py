@@ -80,11 +80,14 @@ with DAG(
     model, scores = f"{run}/model", f"{run}/scores.json"
     aligning = f"--align-to={pointer}", "--align-if-exists"
     continuing = [f"--continue={pointer}"] if "continue-since" in config else []
+    # The events that `tokenize` has held out are the ones to score.
+    is_split = {"hold-out", "hold_out"} & config.get("tokenize", {}).keys()
+    events = [f"--events={run}/tokens"] if is_split else []
     chain(
         job("tokenize", *config["inputs"], f"--output={run}/tokens"),
         job("train", f"{run}/tokens", *continuing, f"--output={run}/trained"),
         job("align", f"{run}/trained", *aligning, f"--output={model}"),
-        job("evaluate", model, f"--output={scores}"),
+        job("evaluate", model, *events, f"--output={scores}"),
         job(
             "publish",
             model,

@@ -9,6 +9,7 @@ import spark_embed
 from spark_embed.cli import options
 from spark_embed.cli.access import Access, allow_pandas, master_option
 from spark_embed.cli.queries import FILE, json_flag, mix_option, overwrite_flag, top_option
+from spark_embed.config.events import ChoiceSettings
 from spark_embed.config.settings import ANALOGY_WORDS, Mix, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
 from spark_embed.terminal import shown, shown_json
@@ -21,29 +22,33 @@ _QUESTIONS = {
         "Names, or numbers from 1. Give it once, or once for each --similarity.",
     ),
     "--held-out": ("INPUT", "Text or baskets, as for `train`: recall@k and coverage."),
+    "--events": ("INPUT", "An event log: hit rate and NDCG on the events of --hold-out."),
     "--perplexity": ("FILE", "Held-out text, for a model that gives probabilities."),
 }
 
 
 def _question_flags() -> list[click.Parameter]:
-    """The pooling options apply to --similarity, and the reading options to --held-out."""
+    """The pooling options apply to --similarity, and the reading options to text and logs."""
     files = (
         click.Option([flag], multiple=True, metavar=metavar, help=help)
         for flag, (metavar, help) in _QUESTIONS.items()
     )
-    return [*files, *options.flags([PoolingSettings]), *options.flags([ReadSettings])]
+    classes = PoolingSettings, ChoiceSettings, ReadSettings
+    return [*files, *(flag for cls in classes for flag in options.flags([cls]))]
 
 
 def _access(master: str | None, questions: dict[str, Any]) -> Access:
     from spark_embed.model.evaluate.held_out import needs_spark, source_of
 
-    if any(needs_spark(source_of(given), questions) for given in questions["held_out"]):
+    if questions["events"] or any(
+        needs_spark(source_of(given), questions) for given in questions["held_out"]
+    ):
         allow_pandas()  # Spark asks for it.
     return Access(master)
 
 
 def _side_by_side(results: dict[str, dict[str, Any]]) -> str:
-    from spark_embed.model.evaluate.scoring import score_rows
+    from spark_embed.model.evaluate.score_rows import score_rows
 
     columns = [score_rows(scores) for scores in results.values()]
     rows, last = [["", *map(shown, results)]], None
@@ -79,9 +84,10 @@ def evaluate(
     master: str | None,
     **questions: Any,
 ) -> None:
-    """Score models on analogies, similarities or held-out text."""
+    """Score models on analogies, similarities, held-out text or events."""
     access = _access(master, questions)
-    questions["held_out"] = tuple(map(access.input, questions["held_out"]))
+    for kind in "held_out", "events":
+        questions[kind] = tuple(map(access.input, questions[kind]))
     target = access.place(output) if output else None
     if target and target.exists() and (target.is_folder() or b'"held_out": {' not in target.read()):
         raise InputError(f"{target} exists, and holds no scores. Choose another --output.")

@@ -4,13 +4,14 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
 from spark_embed import __version__
-from spark_embed.cli import demo, evaluate, plan, publish, queries, stages
+from spark_embed.cli import demo, evaluate, plan, publish, queries, stages, tune
 from spark_embed.cli.access import allow_pandas
 from spark_embed.config.terms import speaking
 from spark_embed.errors import InputError, ResourceError, explained_imports
@@ -36,12 +37,18 @@ class _Group(click.Group):
 @click.pass_context
 def cli(context: click.Context) -> None:
     """Word embeddings from huge corpora, on Apache Spark."""
+    warnings.filterwarnings("ignore", module="pyspark")
     allow_pandas(context.invoked_subcommand not in _QUICK)
     context.call_on_close(allow_pandas)
 
 
 _GROUPS = stages, queries, evaluate, publish
-for command in (demo.demo, plan.plan, *(each for group in _GROUPS for each in group.COMMANDS)):
+for command in (
+    demo.demo,
+    plan.plan,
+    tune.tune,
+    *(each for group in _GROUPS for each in group.COMMANDS),
+):
     cli.add_command(command)
 
 

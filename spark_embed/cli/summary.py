@@ -33,6 +33,8 @@ def _lines(manifest: Manifest) -> Iterator[tuple[str, str]]:
     sizes = {
         "repeated words": skipped.get("repeated_words", 0),
         "bad records": sum(skipped.get("records", {}).values()),
+        "rows that lack a value": skipped.get("incomplete_rows", 0),
+        "older events of huge groups": skipped.get("events_of_huge_groups", 0),
         "over-long tokens": skipped.get("long_tokens", 0),
         "files without a token": _files(skipped, "without_tokens"),
         "hidden files": _files(skipped, "hidden_files"),

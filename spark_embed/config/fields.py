@@ -6,11 +6,20 @@ import math
 import typing
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal, Self
 
 from spark_embed.errors import InputError
 
 Words = tuple[str, ...]  # A list, or a string with commas, is taken too.
+
+
+class _Given:
+    def __contains__(self, value: object) -> bool:
+        return value is not None
+
+
+GIVEN = _Given()  # for `only`: any value of the other setting
 
 
 def option(
@@ -78,23 +87,35 @@ class Settings:
                 object.__setattr__(self, field.name, tuple(words))
             _check(field, getattr(self, field.name))
 
+    def _as_text(self, *names: str) -> None:
+        """Python may give a list for names with commas, and a number or a date for its text."""
+        for name in names:
+            if isinstance(value := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, ",".join(map(str, value)))
+            elif isinstance(value, date | int | float) and not isinstance(value, bool):
+                object.__setattr__(self, name, str(value))
+
     @classmethod
     def names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls)]
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any], user: str) -> Self:
-        """An option that is unknown, or that would have no effect, is an error."""
+    def from_options(cls, options: Mapping[str, Any], user: str, **usual: Any) -> Self:
+        """An option that is unknown, or that would have no effect, is an error.
+
+        `usual` takes the place of the class's own defaults.
+        """
         for name in options.keys() - cls.names():
             near = difflib.get_close_matches(name, cls.names(), 1, 0.8)
             remedy = f"Did you mean {flag_name(near[0])}?" if near else "Remove it."
             raise InputError(f"{flag_name(name)} is not an option of {user}. {remedy}")
-        settings = cls(**options)
-        for name in options:
+        settings = cls.within({**usual, **options})
+        for name in (name for name in options if options[name] is not None):
             for other, values in cls.__dataclass_fields__[name].metadata["only"].items():
                 if (value := getattr(settings, other)) not in values:
-                    given = flag_name(other) + ("" if value is True else f" {value}")
-                    raise InputError(f"{flag_name(name)} has no effect with {given}. Remove it.")
+                    given = f"with {flag_name(other)}" + ("" if value is True else f" {value}")
+                    given = f"without {flag_name(other)}" if value is None else given
+                    raise InputError(f"{flag_name(name)} has no effect {given}. Remove it.")
         return settings
 
     @classmethod

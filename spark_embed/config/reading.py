@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from spark_embed.config.fields import Settings, option
+from spark_embed.config.events import EventSettings
+from spark_embed.config.fields import flag_name, option
 from spark_embed.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadSettings(Settings):
+class ReadSettings(EventSettings):
     input_format: Literal["text", "jsonl", "csv", "tsv", "parquet", None] = option(
         None, "By default, each file's extension decides, or else its first lines."
     )
@@ -31,6 +32,10 @@ class ReadSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name in ("text_column", "lists", "item_separator", "document") * bool(self.row_columns):
+            if getattr(self, name) != getattr(ReadSettings, name):
+                rows = flag_name(next(iter(self.row_columns)))
+                raise InputError(f"{flag_name(name)} has no effect with {rows}. Remove one.")
         if self.item_separator in ("tab", r"\t"):
             object.__setattr__(self, "item_separator", "\t")
         if self.item_separator is not None:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from spark_embed.config.defaults import kind_of
+from spark_embed.config.events import EventSettings, LinkSettings, RankingSettings
 from spark_embed.config.fields import Settings, flag_name
 from spark_embed.config.settings import (
     AlignSettings,
@@ -31,10 +33,31 @@ _NEEDS = {
 }
 _FREE = {"seed", "partitions"}  # A later stage may choose these again.
 _THRESHOLDS = {"min_count", "max_vocab"}
-_FOR_TEXT = set(CountSettings.names()) - _FREE - _THRESHOLDS - {"min_weight"}
-_TOKENIZING = set(TextSettings.names()) - set(ReadSettings.names()) - _THRESHOLDS
-_OF_ONE_RUN = {*ReadSettings.names(), *AlignSettings.names(), "init_from", "decay"}
+_FOR_TEXT = set(CountSettings.names()) - _FREE - _THRESHOLDS - {"min_weight", "pairs"}
+_FOR_TEXT -= {"input_format", "encoding", "quotes", "where", "skip_bad"}
+_TOKENIZING = set(TextSettings.names()) - {*ReadSettings.names(), *LinkSettings.names()}
+_TOKENIZING -= _THRESHOLDS
+_OF_ONE_RUN = {*ReadSettings.names(), *LinkSettings.names(), *AlignSettings.names()}
+_OF_ONE_RUN |= {"init_from", "decay"}
 _OF_ONE_RUN |= {"partitions", "rounds", "epochs", "learning_rate"}
+_REMEMBERED = [name for name in EventSettings.names() if name != "hold_out"]
+
+
+def remembered(given: Options, trained: Options) -> dict[str, Any]:
+    """The options, with the columns of the model's own log unless they name others."""
+    is_other = given.keys() & {"text_column", "item_separator", "lists", "edges", "pairs"}
+    if is_other or {"item_column", "group_by"} <= given.keys():
+        return dict(given)
+    return {name: trained[name] for name in _REMEMBERED if trained.get(name)} | dict(given)
+
+
+def for_recommending(given: Options, model: Tables) -> Any:
+    trained = model.manifest["settings"]
+    options = remembered(given, trained)
+    weights = vars(RankingSettings.within(trained))
+    if kind_of(options) == "baskets":  # They have no order.
+        weights |= {"recency": 1.0}
+    return for_stage("recommend", weights | options)
 
 
 def _with(name: str, value: Any) -> str:
@@ -68,12 +91,19 @@ def from_stage(stage: str, settings: Settings, given: Options, earlier: Tables) 
     return _fixed(settings, given, earlier, set(_NEEDS[made].names()) - _FREE)
 
 
-def for_cells(settings: Settings, given: Options) -> Any:
-    if not isinstance(settings, CountSettings):
-        raise InputError("Cells can be factorized, not read as text. Use method svd or glove.")
+def for_cells(settings: Any, given: Options) -> Any:
     for name in _FOR_TEXT & given.keys():
         raise InputError(f"{flag_name(name)} has no effect on cells. Remove it.")
-    return replace(settings, tokenizer="whitespace", min_count=given.get("min_count", 1))
+    if not isinstance(settings, CountSettings) and (
+        (getattr(settings, "method", None), getattr(settings, "loss", None))
+        != ("skipgram", "negative")
+        or settings.subwords
+    ):
+        raise InputError(
+            "Cells are pairs, and cannot be read as text. Use --method svd, glove, or skipgram "
+            "with its usual loss and without subwords."
+        )
+    return settings
 
 
 def for_rewriting(settings: Settings, model: Tables) -> Any:
@@ -92,6 +122,7 @@ def for_continuing(given: Options, model: Tables, earlier: Tables | None) -> Any
             f"{model.name} is an SVD or a model of cells, which cannot be continued. "
             "Train a new one with --align-to."
         )
+    given = given if earlier else remembered(given, stored)
     if given.get("method", stored["method"]) != stored["method"]:
         raise InputError(f"{model.name} was made with --method {stored['method']}. Use the same.")
     usual = {name: getattr(old, name) for name in old.names() if name not in _OF_ONE_RUN}

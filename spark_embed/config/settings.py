@@ -11,6 +11,8 @@ from typing import Any, Literal
 
 import regex
 
+from spark_embed.config import defaults
+from spark_embed.config.events import ChoiceSettings, LinkSettings, RankingSettings
 from spark_embed.config.fields import Settings, Words, option, same
 from spark_embed.config.reading import ReadSettings
 from spark_embed.errors import InputError
@@ -37,12 +39,14 @@ _SUBWORDS = {"subwords": (True,)}
 _FITTING = {"pooling_from": (None,)}
 _SIF: dict[str, Any] = _FITTING | {"pooling": ("sif",)}
 _OF_DOCUMENTS = "source", "position", "known_tokens", "composed_tokens", "vector"
+_SYMMETRIC = {"side": ("symmetric",)}
+_DOCUMENTS = {"item_column": (None,)}
 _SLIDING = {"whole_row": (False,)}
 _BOTH_SIDES: dict[str, Any] = {"method": ("skipgram", "cbow")}
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings(ReadSettings):
+class TextSettings(LinkSettings, ReadSettings):
     tokenizer: Literal["words", "whitespace", "social"] = option(
         "words",
         "`words` normalizes Unicode, lower-cases and drops punctuation; `social` also keeps emoji, "
@@ -83,12 +87,18 @@ class TextSettings(ReadSettings):
     )
 
     @property
+    def row_columns(self) -> dict[str, list[str]]:
+        return super().row_columns or self.link_columns
+
+    @property
     def threshold(self) -> float:
         usual = 100 if self.phrase_score == "mikolov" else 0.5
         return usual if self.phrase_threshold is None else self.phrase_threshold
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if len(self.link_columns) + bool(self.item_column) > 1:
+            raise InputError("A row is one thing. Give one of --item-column, --edges and --pairs.")
         if self.phrase_score == "npmi" and self.threshold >= 1:
             raise InputError("NPMI is at most 1. Set --phrase-threshold below that.")
         try:
@@ -120,6 +130,9 @@ class CountSettings(WindowSettings):
     weighting: Weighting = option(
         "linear", "Weight at distance d in a window w: 1, (w - d + 1) / w, or 1 / d.", only=_SLIDING
     )
+    left_weight: float = option(
+        1.0, "What an earlier context weighs beside a later one.", 0.05, 1, only=_SYMMETRIC
+    )
     min_weight: float = option(0.0, "Drop cells whose summed weight is lower.", 0)
 
 
@@ -146,7 +159,7 @@ class AlignSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(AlignSettings, MixSettings, WindowSettings):
+class ModelSettings(RankingSettings, AlignSettings, MixSettings, WindowSettings):
     dim: int = option(100, "Length of a vector.", 1, MAX_DIM)
 
     @property
@@ -281,10 +294,8 @@ class PoolingSettings(Settings):
     sif_weight: float = option(
         1e-3, "A word of frequency p weighs a / (a + p); this is a.", 1e-12, 1, only=_SIF
     )
-    frequencies: Literal["model", "documents", None] = option(
-        None,
-        "Where p is taken. By default from the model: its counts, or else its ranks.",
-        only=_SIF,
+    frequencies: Literal["documents", "model"] = option(
+        "documents", "Where p is taken. A model gives its counts, or else its ranks.", only=_SIF
     )
     pooling_from: str | None = option(
         None, "Pool as this earlier output of `embed` did, so that the vectors are comparable."
@@ -292,17 +303,39 @@ class PoolingSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedSettings(PoolingSettings, ReadSettings):
+class ApplySettings(ReadSettings):
     model: str | None = option(None, "The model, or a pointer to it.")
-    id_column: str | None = option(None, "A column to copy to the output, as the string `id`.")
-    keep_columns: str | None = option(
-        None, "Columns to copy with their types, with commas. OLD=NEW renames one."
+    id_column: str | None = option(
+        None, "The column that names each document in the output.", only=_DOCUMENTS
     )
 
     @property
     def carried(self) -> dict[str, str]:
         """The input's columns, by their names in the output."""
-        carried = {"id": self.id_column} if self.id_column else {}
+        named = self.id_column or self.group_by
+        return {"id": named} if named else {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.model:
+            raise InputError("There is no model to take the vectors from. Give --model.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendSettings(ChoiceSettings, ApplySettings):
+    top: int = option(10, "Items for each history.", 1, 1000)
+    allowed: str | None = option(None, "A file of the only items to recommend, one on each line.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(PoolingSettings, ApplySettings):
+    keep_columns: str | None = option(
+        None, "Columns to copy with their types, with commas. OLD=NEW renames one.", only=_DOCUMENTS
+    )
+
+    @property
+    def carried(self) -> dict[str, str]:
+        carried = super().carried
         for entry in filter(str.strip, (self.keep_columns or "").split(",")):
             old, _, new = map(str.strip, entry.partition("="))
             if (name := new or old).lower() in (*_OF_DOCUMENTS, *map(str.lower, carried)):
@@ -314,11 +347,8 @@ class EmbedSettings(PoolingSettings, ReadSettings):
         return carried
 
     def __post_init__(self) -> None:
-        if isinstance(self.keep_columns, list | tuple):
-            object.__setattr__(self, "keep_columns", ",".join(map(str, self.keep_columns)))
+        self._as_text("keep_columns")
         super().__post_init__()
-        if not self.model:
-            raise InputError("There is no model to take the vectors from. Give --model.")
         _ = self.carried  # refuses a name that is taken
 
 
@@ -341,6 +371,8 @@ class GateSettings(Settings):
     min_analogy: float | None = option(None, "Percent right, on each analogy file.", 0, 100)
     min_similarity: float | None = option(None, "Spearman's rho, on each similarity file.", -1, 1)
     min_recall: float | None = option(None, "Percent found, on each held-out file.", 0, 100)
+    min_hit_rate: float | None = option(None, "Percent of groups, on each event log.", 0, 100)
+    min_ndcg: float | None = option(None, "In percent, on each event log.", 0, 100)
     min_coverage: float | None = option(None, "Percent known, of each file.", 0, 100)
     max_drift: float | None = option(None, "1 minus the mean cosine to the published model.", 0, 2)
     allow_worse: bool = option(False, "Do not compare with the published model. Thresholds hold.")
@@ -362,6 +394,7 @@ STAGES: dict[str, list[type[Settings]]] = {
     "combine": [MixSettings],
     "align": [AlignSettings],
     "embed": [EmbedSettings],
+    "recommend": [RecommendSettings],
     "nearest": [NearestSettings],
 }
 
@@ -371,11 +404,16 @@ def for_model(stored: Mapping[str, Any]) -> Any:
     return METHODS[stored["method"]].within(stored)
 
 
-def for_stage(stage: str, options: Mapping[str, Any]) -> Any:
+def for_stage(stage: str, options: Mapping[str, Any], kind: defaults.Kind | None = None) -> Any:
+    """`kind` is that of the input, if the options do not show it."""
     options = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+    kind = kind or defaults.kind_of(options)
     if stage != "train":
-        return STAGES[stage][0].from_options(options, stage)
-    method = options.get("method", Word2VecSettings.method)
+        return STAGES[stage][0].from_options(options, stage, **defaults.usual(kind, "counts"))
+    method = options.get("method", defaults.usual_method(kind))
     if method not in METHODS:
         raise InputError(f"--method is {method!r}; it must be one of {', '.join(METHODS)}.")
-    return METHODS[method].from_options(options, f"--method {method}")
+    usual = defaults.usual(kind, method)
+    if options.get("subwords") or options.get("loss") == "hierarchical":  # These allow no mix.
+        usual.pop("vectors", None)
+    return METHODS[method].from_options(options, f"--method {method}", **usual)

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from spark_embed.config.settings import TextSettings, WindowSettings
 from spark_embed.corpus import phrases
+from spark_embed.corpus.documents import for_training
+from spark_embed.corpus.events import held_out
 from spark_embed.corpus.numbering import as_table, from_table, numbers
-from spark_embed.corpus.pieces import Piece, Pieces, tokenize
+from spark_embed.corpus.pieces import Piece, Pieces
 from spark_embed.corpus.readers import Documents
 from spark_embed.corpus.text.tokenizer import Tokenizer
 from spark_embed.corpus.vocabulary import (
@@ -44,7 +46,7 @@ class _StoredPiece(Message):
     documents: np.ndarray
 
 
-class _CutPiece(Message):
+class CutPiece(Message):
     piece: int
     chunks: Chunks
 
@@ -55,6 +57,8 @@ class Corpus:
     vocabulary: Shared[Vocabulary]
     encode: Callable[[Any], Encoded]  # a piece
     cut_already: Stream | None = None  # in place of the tables' pieces
+    held_out: pa.Table | None = None
+    sides: tuple[Shared[Vocabulary], Shared[Vocabulary]] | None = None  # of given pairs
 
     @property
     def pieces(self) -> Stream:
@@ -74,39 +78,50 @@ class Corpus:
             return self
         size = max(share // 4, _LONG_DOCUMENT // 8)
 
-        def split(piece: Any) -> Iterator[_CutPiece]:
+        def split(piece: Any) -> Iterator[CutPiece]:
             parts = enumerate(chunker(piece).batches(size), piece.piece)
-            return (_CutPiece(number, chunks) for number, chunks in parts)
+            return (CutPiece(number, chunks) for number, chunks in parts)
 
-        parts = self.pieces.each(split, _CutPiece)
+        parts = self.pieces.each(split, CutPiece)
         return replace(self, cut_already=parts.exchange("piece", space.cores))
 
 
 def from_documents(
-    space: Workspace, read: Callable[[], Documents], settings: TextSettings, old: Vocabulary | None
+    space: Workspace,
+    read: Callable[[], Documents],
+    settings: TextSettings,
+    old: Vocabulary | None,
+    is_stored: bool,
 ) -> Corpus:
     """`old` is the vocabulary of a model that is continued."""
     if saved := space.restore("corpus", Piece):
         tables, state = saved
-        runs = from_table(state["numbering"])
+        runs, sample = from_table(state["numbering"]), state["held_out"]
         words = Vocabulary.from_state(state, "words")
     else:
-        pieces, words = _count(space, read(), settings, old)
+        sample = (pieces := for_training(space, read(), settings, is_stored)).held_out
+        pieces, words = _count(space, pieces, settings, old)
         tables, runs = [table.keeping(Piece) for table in pieces.tables], pieces.numbering
-        space.checkpoint("corpus", *tables, numbering=as_table(runs), **words.as_state("words"))
+        state = {"numbering": as_table(runs), "held_out": sample, **words.as_state("words")}
+        space.checkpoint("corpus", *tables, **state)
     vocabulary, numbering = space.broadcast(words), space.broadcast(runs)
 
     def encode(piece: Piece) -> Encoded:
         words, ids, lengths = piece.text
         return vocabulary.value.ids(words)[ids], lengths, numbers(numbering.value[piece.piece])
 
-    return Corpus(tables, vocabulary, encode)
+    return Corpus(tables, vocabulary, encode, held_out=sample)
+
+
+def of_pairs(pairs: Stream, joint: Shared[Vocabulary], *sides: Shared[Vocabulary]) -> Corpus:
+    """`pairs` are `CutPiece`s, so there is nothing to encode."""
+    return Corpus([], joint, lambda piece: piece, pairs, sides=(sides[0], sides[1]))
 
 
 def _count(
-    space: Workspace, documents: Documents, settings: TextSettings, old: Vocabulary | None
+    space: Workspace, pieces: Pieces, settings: TextSettings, old: Vocabulary | None
 ) -> tuple[Pieces, Vocabulary]:
-    pieces, joined = tokenize(space, documents, settings), old.phrases if old else None
+    joined = old.phrases if old else None
     if joined is not None or (settings.phrases and not old):
         with space.results.stage("phrases"):
             if joined is None:
@@ -134,6 +149,8 @@ def save(space: Workspace, corpus: Corpus) -> None:
         counts, schema = space.results.counts, "document long, ids array<int>"
         row_bytes = 12 + 4 * counts["tokens"] // counts["documents"]
         parquet.save(space, "tokens", schema, corpus.pieces, rows, row_bytes)
+        if corpus.held_out is not None:
+            parquet.save_held(space, "held_out", held_out.SCHEMA, corpus.held_out)
         save_vocabularies(space, corpus.vocabulary)
 
 

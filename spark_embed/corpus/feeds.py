@@ -29,6 +29,7 @@ SHARED_BYTES = 4 << 20  # of the text that one task hands to another
 
 class Rows(Enum):
     DOCUMENTS = "texts or lists of tokens, as binary"
+    COLUMNS = "just the columns of events or links, whose order does not matter"
     LINES = "the lines of a split"
     PACKED = "a packed file as it is stored, cut at line feeds; its size stands for the split"
     FILES = "numbers of bundles of paths, of small local files"

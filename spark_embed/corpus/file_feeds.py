@@ -124,6 +124,8 @@ def _plan_splits(
         "spark.sql.files.openCostInBytes": _OPEN_COST,
         "spark.sql.files.minPartitionNum": cores,
     }
+    if settings.row_columns:  # pandas writes times in nanoseconds, which Spark reads only so.
+        documents.spark_settings["spark.sql.legacy.parquet.nanosAsLong"] = "true"
     if whole:  # Spark cuts files at min(maxPartitionBytes, total / minPartitionNum).
         documents.spark_settings |= {
             "spark.sql.files.maxPartitionBytes": max(whole, min(total // cores, _SPLIT)),

@@ -46,6 +46,12 @@ class Documents:
     notes: Notes = field(default_factory=Notes)  # of the columns that the driver chose
 
 
+class _Field(NamedTuple):
+    name: str
+    path: tuple[str, ...]
+    kind: DataType
+
+
 def is_textual(kind: DataType) -> bool:
     if isinstance(kind, ArrayType):
         return isinstance(kind.elementType, StringType | IntegralType)
@@ -73,16 +79,10 @@ def _holds_floats(kind: DataType) -> bool:
     return isinstance(kind, ArrayType) and isinstance(kind.elementType, FractionalType)
 
 
-def column_feed(
-    source: str,
-    frame: DataFrame,
-    place: Sequence[Column | str],
-    settings: ReadSettings,
-    notes: Notes,
-) -> Feed:
-    fields = [(".".join(path), path, kind) for path, kind in _fields(frame.schema)]
-    names, paths = [name for name, _, _ in fields], {name: path for name, path, _ in fields}
-    kinds = {name: kind for name, _, kind in fields}
+def _text(
+    source: str, frame: DataFrame, fields: list[_Field], settings: ReadSettings, notes: Notes
+) -> Column:
+    names, kinds = [field.name for field in fields], {field.name: field.kind for field in fields}
     textual = [name for name in names if is_textual(kinds[name])]
     floats = [name for name in names if _holds_floats(kinds[name])]
     name = columns.choose(source, names, textual or floats, settings.text_column)
@@ -98,15 +98,30 @@ def column_feed(
             f"text nor tokens. {remedy}.{others}"
         )
     notes.took(source, name, names, settings.text_column, FRAME)
-    data, carried = _column(frame, paths[name]), columns.Keys.of(settings)
+    data = _column(frame, fields[names.index(name)].path)
     # As binary, since Spark lets invalid UTF-8 through and pyarrow would trust it.
     is_list = isinstance(kinds[name], ArrayType)
-    data = data.cast("array<string>").cast("array<binary>") if is_list else data.cast("binary")
+    return data.cast("array<string>").cast("array<binary>") if is_list else data.cast("binary")
+
+
+def column_feed(
+    source: str,
+    frame: DataFrame,
+    place: Sequence[Column | str],
+    settings: ReadSettings,
+    notes: Notes,
+) -> Feed:
+    fields = [_Field(".".join(path), path, kind) for path, kind in _fields(frame.schema)]
+    by_name, carried = {field.name: field for field in fields}, columns.Keys.of(settings)
+    data = None if carried and carried.are_rows else _text(source, frame, fields, settings, notes)
     keys = []
-    for key, column in carried.among(source, names).items() if carried else ():
-        kind = "string" if carried and carried.is_id(key) else sql_type(column, kinds[column])
+    for key, column in carried.among(source, by_name).items() if carried else ():
+        _, path, own = by_name[column]
+        kind = "string" if carried and carried.is_id(key) else sql_type(column, own)
         notes.met_type(key, kind)
-        keys.append(_column(frame, paths[column]).cast(kind).alias(key))
-    own = [F.struct(*keys)] if keys else []
-    chosen = filtered(frame, settings).select(*place, data, *own)
-    return Feed(chosen.toDF("source", "split", "data", *["key"] * len(own)), Rows.DOCUMENTS)
+        keys.append(_column(frame, path).cast(kind).alias(key))
+    if data is None:
+        return Feed(filtered(frame, settings).select(*keys), Rows.COLUMNS)
+    struct = [F.struct(*keys)] if keys else []
+    chosen = filtered(frame, settings).select(*place, data, *struct)
+    return Feed(chosen.toDF("source", "split", "data", *["key"] * len(struct)), Rows.DOCUMENTS)

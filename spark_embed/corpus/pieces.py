@@ -1,6 +1,6 @@
 """The one pass over the text: tokenize it into pieces, each with a word list of its own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
@@ -14,7 +14,6 @@ from pyspark.sql import functions as F
 from spark_embed.config.settings import MAX_TOKEN_BYTES, TextSettings
 from spark_embed.corpus import checks, feeds, findings
 from spark_embed.corpus.numbering import Numbering, numbered
-from spark_embed.corpus.numbering import numbers as numbers
 from spark_embed.corpus.readers import Documents
 from spark_embed.corpus.sums import Counts, groups_for
 from spark_embed.corpus.text import segmentation
@@ -24,7 +23,7 @@ from spark_embed.corpus.text.tokenized import Tokenized
 from spark_embed.corpus.text.tokenizer import Tokenizer
 from spark_embed.corpus.vocabulary import Vocabulary, build_vocabulary, count_words
 from spark_embed.engine.adapter import Shared
-from spark_embed.engine.messages import Batches, Message
+from spark_embed.engine.messages import Batches, Message, Types
 from spark_embed.engine.settings import configured
 from spark_embed.engine.stream import Stream
 from spark_embed.engine.tables import ScratchTable
@@ -67,7 +66,7 @@ class _Runs(Message):
     longest: int
 
 
-class _Notes(Message):
+class NotesReport(Message):
     notes: str
 
 
@@ -99,6 +98,7 @@ class Pieces:
     tables: list[ScratchTable]
     numbering: Numbering
     sources: list[tuple[int, str]]  # each one's first number, and its name; for `every_document`
+    held_out: pa.Table | None = None  # a sample of a split of events
 
     def only(self, kind: type[Message]) -> Stream:
         return reduce(add, (table.only(kind) for table in self.tables))
@@ -115,7 +115,7 @@ def with_counts(number: int, text: Tokenized) -> Iterator[Message]:
     yield from (Piece(number, text), Listed(len(text.words)), *count_words(text.words, text.ids))
 
 
-_REPORTS = _Runs, _Notes, Listed
+_REPORTS = _Runs, NotesReport, Listed
 _FINISHED = Piece, Counts, *_REPORTS
 
 
@@ -154,7 +154,7 @@ class _Pass:
                 notes.tally.update(deferred=1, fragmented=is_long)
             else:
                 yield from self._finish(number, self._encode(tokenizer, data, notes), places)
-        yield _Notes(notes.dumps())
+        yield NotesReport(notes.dumps())
 
     def _encode(self, tokenizer: Tokenizer, data: pa.Array, notes: Notes) -> Tokenized:
         text, settings = tokenizer.documents(data), self.settings
@@ -169,7 +169,7 @@ class _Pass:
 
     def join(self, number: int, parts: Iterable[_Fragment]) -> Iterator[Message]:
         held = list(parts)
-        yield from (_Notes(part.notes) for part in held)
+        yield from (NotesReport(part.notes) for part in held)
         text = Tokenized.from_fragments([part.text for part in held])
         yield from self._finish(number, text, held[0].places)
 
@@ -200,6 +200,29 @@ class _Pass:
             yield from with_counts(number, piece)
 
 
+def read_feeds(
+    space: Workspace,
+    documents: Documents,
+    read: Callable[[int, feeds.Rows, Shared[list[bytes]] | None, Batches], Iterator[Message]],
+    kept: Types,
+    reported: Types,
+) -> ScratchTable:
+    """`read` gets a feed's number, its kind of rows and its bundles, and a task's share of it."""
+    with (
+        space.ordinary_rows(documents.planned_by_user),
+        configured(space.spark, documents.spark_settings),
+        feeds.explained_read_errors(documents.originals),
+    ):
+        once = partial(checks.refusing_once, (space.scratch / "refused").local)
+        streams = (
+            Stream.of_rows(
+                frame, partial(once, partial(read, feed, rows, bundles)), *kept, *reported
+            )
+            for feed, (frame, rows, bundles) in enumerate(documents.feeds)
+        )
+        return space.materialize(reduce(add, streams), *reported)
+
+
 def tokenize(
     space: Workspace,
     documents: Documents,
@@ -211,21 +234,11 @@ def tokenize(
     about = documents.originals, documents.lopsided, documents.carried
     tasks = space.cores if documents.planned_by_user else documents.tasks or space.cores
     job = _Pass(settings, *about, every_document, trusts_lists)
-    with (
-        space.results.stage("tokenize"),
-        space.ordinary_rows(documents.planned_by_user),
-        configured(space.spark, documents.spark_settings),
-        feeds.explained_read_errors(documents.originals),
-    ):
-        once = partial(checks.refusing_once, (space.scratch / "refused").local)
-        read = (
-            Stream.of_rows(
-                frame, partial(once, partial(job.read, feed, rows, bundles)), *_FINISHED, _Deferred
-            )
-            for feed, (frame, rows, bundles) in enumerate(documents.feeds)
-        )
-        tables = [first := space.materialize(reduce(add, read), *_REPORTS)]
-    notes = _added(documents.notes, first)
+    with space.results.stage("tokenize"):
+        tables = [
+            first := read_feeds(space, documents, job.read, (Piece, Counts, _Deferred), _REPORTS)
+        ]
+    notes = added_notes(documents.notes, first)
     if notes.tally["deferred"]:
         spread = first.only(_Deferred).exchange(F.col("piece") + F.col("part"), tasks)
         rest = spread.each(job.whole, *_FINISHED)
@@ -234,7 +247,7 @@ def tokenize(
             rest = parts.reduce_by("piece", tasks, job.join, *_FINISHED, order=("part",))
         with space.results.stage("tokenize", announce=False):
             tables.append(space.materialize(rest, *_REPORTS))
-        _added(notes, tables[-1])
+        added_notes(notes, tables[-1])
     findings.check_notes(space, notes, settings, every_document)
     runs = [report for table in tables for report in table.reported(_Runs)]
     if not settings.where:
@@ -252,8 +265,8 @@ def tokenize(
     return pieces
 
 
-def _added(notes: Notes, table: ScratchTable) -> Notes:
-    for dumped in sorted(report.notes for report in table.reported(_Notes)):
+def added_notes(notes: Notes, table: ScratchTable) -> Notes:
+    for dumped in sorted(report.notes for report in table.reported(NotesReport)):
         notes.add(dumped)
     return notes
 

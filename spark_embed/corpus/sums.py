@@ -8,14 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from spark_embed.engine.blocks import by_group
+from spark_embed.engine.dealing import band_width, by_band
 from spark_embed.engine.messages import Message
 from spark_embed.engine.stream import Stream
-from spark_embed.engine.worker import task_number
 from spark_embed.engine.workspace import Workspace
 
 HELD_KEYS = 4_000_000  # A task holds at most about twice as many.
-DIRECT_GROUPS = 64  # More are reached in two steps.
 _KEY_SECONDS = 2.5e-7  # of a core, to add one count
 
 
@@ -77,13 +75,12 @@ def _hashes(keys: pa.Array) -> np.ndarray:
     return (codes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
 
 
-def dealt(parts: Iterable[Counts], groups: int, width: int = 1, lane: int = 0) -> Iterator[Counts]:
+def dealt(parts: Iterable[Counts], groups: int, width: int = 1) -> Iterator[Counts]:
     """Combined, and split by a hash of the key. Each `width` groups' keys go to one of them."""
     for table in _sums(parts, HELD_KEYS // 2):
         keys, counts = table["key"].combine_chunks(), table["count"].to_numpy()
-        for band, rows in by_group(_hashes(keys) % groups // width):
+        for group, rows in by_band(_hashes(keys) % groups, groups, width):
             own = counts[rows]
-            group = band * width + lane % min(width, groups - band * width)
             yield Counts(group, keys.take(rows), own.astype(np.min_scalar_type(own.max())))
 
 
@@ -94,13 +91,9 @@ def summed(
     finish: Callable[[pa.Table], Message],
     kind: type[Message],
 ) -> Stream:
-    """`finish` gets each group's keys with their totals. `count` makes counts of a message.
-
-    Many groups form a square. A task sends to one group of each row, and that one, having
-    combined what it got, to the others of its row: 2 sqrt(groups) messages, in place of `groups`.
-    """
-    width = math.isqrt(groups) if groups > DIRECT_GROUPS else 1
-    counts = source.map(lambda got: dealt(map(count, got), groups, width, task_number()), Counts)
+    """`finish` gets each group's keys with their totals. `count` makes counts of a message."""
+    width = band_width(groups)
+    counts = source.map(lambda got: dealt(map(count, got), groups, width), Counts)
     if width > 1:
         counts = counts.exchange("group", groups).map(lambda got: dealt(got, groups), Counts)
     return counts.reduce_by("group", groups, lambda _, got: [finish(sum_by_key(got))], kind)

@@ -82,11 +82,9 @@ class _Kept(Message):
     top_counts: np.ndarray
 
 
-def count_words(
-    words: pa.Array, ids: np.ndarray, group: int = 0, is_context: bool = False
-) -> Iterator[Counts]:
+def count_words(words: pa.Array, ids: np.ndarray, is_context: bool = False) -> Iterator[Counts]:
     """Count indices into `words`, which are distinct."""
-    yield Counts(group, words, np.bincount(ids, minlength=len(words)), is_context)
+    yield Counts(0, words, np.bincount(ids, minlength=len(words)), is_context)
 
 
 def most_frequent(tables: Iterable[pa.Table], limit: int | None = None) -> Vocabulary:

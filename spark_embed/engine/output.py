@@ -27,7 +27,7 @@ from spark_embed.storage.ownership import CLAIM
 from spark_embed.storage.paths import Location, StoragePath
 
 _LARGEST_ON_THE_DRIVER = 1 << 30  # bytes whose checksums the driver computes itself
-_GROW_WITH_THE_TEXT = "tokens", "cooccurrence", "pmi", "documents"
+_GROW_WITH_THE_TEXT = "tokens", "cooccurrence", "pmi", "documents", "recommendations"
 # What Parquet's and Hadoop's readers say of bad bytes, unlike of a store that is out of reach.
 _SIGNS_OF_DAMAGE = (
     "ChecksumException|not a Parquet file|read footer|ParquetDecodingException|org.*thrift|"

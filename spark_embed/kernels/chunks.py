@@ -77,6 +77,20 @@ def cut(
     return Chunks(*_cut(ids, lengths, numbers, max(CHUNK_TOKENS, 10 * margin), margin, key))
 
 
+def of_pairs(
+    words: np.ndarray, centres: np.ndarray, weights: np.ndarray, key: np.uint64, size: int
+) -> Iterator[Chunks]:
+    """A chunk for each occurrence of a pair, `size` at a time. Weights are rounded at random."""
+    own = _rekey(words.astype(np.uint64) << np.uint64(32) | centres.astype(np.uint64), key)
+    ends = np.cumsum(copies := (weights + own / 2.0**64).astype(np.int64))
+    for start in range(0, int(copies.sum()), size):
+        places = np.arange(start, min(start + size, ends[-1]))
+        pairs = np.searchsorted(ends, places, "right")
+        ids = np.column_stack([~words[pairs], centres[pairs]]).astype(np.int32).reshape(-1)
+        keys = _rekey(own[pairs] + (ends[pairs] - places).astype(np.uint64), key)
+        yield Chunks(ids, np.full(len(pairs), 2, np.int32), keys)
+
+
 @kernel
 def _cut(
     ids: np.ndarray,

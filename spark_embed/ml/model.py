@@ -1,7 +1,7 @@
 """The model of every estimator."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pyspark.ml import Model
@@ -12,6 +12,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
+import spark_embed
+from spark_embed.config.events import RankingSettings
 from spark_embed.config.settings import METHODS, PoolingSettings, ReadSettings
 from spark_embed.config.terms import speaking
 from spark_embed.corpus.readers import is_textual
@@ -101,6 +103,17 @@ class Word2VecModel(Model, Columns, MLReadable["Word2VecModel"], MLWritable):
     def findSynonyms(self, word: Query, num: int) -> DataFrame:
         found = self.findSynonymsArray(word, num)
         return self.output.spark.createDataFrame(found, "word string, similarity double")
+
+    def recommend(self, dataset: DataFrame, num: int = 10, **options: Any) -> DataFrame:
+        """Rows of group, rank, item, score and popular, for the histories in `inputCol`.
+
+        Without that column, `dataset` is an event log. `options` are those of the stage function.
+        """
+        given = options_of(self, RankingSettings) | options
+        if self.isDefined("inputCol") and self.getInputCol() in dataset.columns:
+            given = {"text_column": self.getInputCol()} | given
+        result = spark_embed.recommend(dataset, model=self.output, top=num, **given)
+        return result["recommendations"]
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         column = dataset[self.getInputCol()]

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasInputCol, HasOutputCol
 
+from spark_embed.config.events import LinkSettings
 from spark_embed.config.fields import Settings, value_type
 from spark_embed.config.settings import ReadSettings
 from spark_embed.config.terms import keyword, speaking
@@ -42,7 +43,7 @@ def as_param(setting: str, value: str | None) -> str:
 
 def fields_of(classes: Iterable[type[Settings]]) -> dict[str, dataclasses.Field[Any]]:
     """By the Param's name. The class fixes the method, and a DataFrame is not read from files."""
-    unused = {"method", "pooling_from", *ReadSettings.names()} - {"lists"}
+    unused = {"method", "pooling_from", *ReadSettings.names(), *LinkSettings.names()} - {"lists"}
     fields = (field for cls in classes for field in dataclasses.fields(cls))
     return {param_name(field.name): field for field in fields if field.name not in unused}
 

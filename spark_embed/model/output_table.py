@@ -11,7 +11,7 @@ from spark_embed.progress import log
 from spark_embed.storage.manifest import digest
 
 _COPIED = dict.fromkeys(["train", "combine", "align"], "vectors")
-_COPIED |= {"embed": "documents", "nearest": "neighbors"}
+_COPIED |= {"embed": "documents", "nearest": "neighbors", "recommend": "recommendations"}
 _MARK = "spark-embed.result"  # a property of our tables: the digest of the result's manifest
 _REMEDY = "Check the name of --output-table, and run the same command again."
 

@@ -18,6 +18,7 @@ PREVIOUS = ".spark-embed-previous-"  # what a folder has replaced, until that is
 # These stand in for the list of files, where the manifest is of format 1 or is damaged.
 TABLES = {"vocabulary", "vectors", "parameters", "tokens", "phrases", "cooccurrence", "pmi"}
 TABLES |= {"contexts", "drift", "documents", "neighbors", "tree", "ngrams", "weights"}
+TABLES |= {"held_out", "recommendations"}
 PART = re.compile(r"part-\d{5,}(-[0-9a-f-]{36}[-.]c\d+(\.\w+)?)?(\.parquet|\.txt)?")
 _BYSTANDERS = "_SUCCESS", ".DS_Store"  # left by Hadoop and by macOS
 

@@ -9,6 +9,13 @@ from spark_embed.storage.integrity import Files
 
 class Counts(TypedDict, total=False):
     files: int
+    events: int
+    held_events: int
+    groups: int
+    edges: int
+    nodes: int
+    recommendations: int
+    popular_lists: int
     documents: int
     empty_documents: int
     longest_document: int
@@ -42,6 +49,7 @@ class Details(TypedDict, total=False):
     approximation: dict[str, float]
     alignment: dict[str, Any]
     pooling: dict[str, Any]
+    events: dict[str, Any]
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Co-occurrence counts from a corpus. Pairs are combined inside each task before any shuffle."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from spark_embed.config.settings import CountSettings
 from spark_embed.corpus.corpus import Corpus
@@ -20,6 +21,8 @@ def count(space: Workspace, corpus: Corpus, settings: CountSettings) -> BlockMat
     axes = Axes.plan(space, vocabulary, vocabulary, settings, matrix_cost.expected_cells(*text))
     blocks, tasks = axes.grid.blocks, space.tasks(matrix_cost.counting_seconds(*text))
     weights, scale = distance_weights(settings.weighting, window)
+    sides = Fraction(settings.left_weight).limit_denominator(20).as_integer_ratio()
+    scale *= sides[1]
     left, right = window * (settings.side != "right"), window * (settings.side != "left")
 
     def batches(pieces: Iterator[Message]) -> Iterator[Chunks]:
@@ -39,7 +42,7 @@ def count(space: Workspace, corpus: Corpus, settings: CountSettings) -> BlockMat
             keep_probabilities(counts, settings.sample, counts.sum()), left, right, shrink=False
         )
         for batch in batches(pieces):
-            found = enumerate(count_blocks(sampler(batch), weights, len(counts), blocks))
+            found = enumerate(count_blocks(sampler(batch), weights, len(counts), blocks, sides))
             yield from (Strip.of(block, rows) for block, rows in found if rows.nnz)
 
     with space.results.stage("count pairs"):

@@ -149,7 +149,6 @@ def _iterate(
         error = remaining_error(history)
         told = f", error about {error:.2%}" if side == WORD and np.isfinite(error) else ""
         log.info("pass %d%s", passes, told, extra={"fraction": None})
-    _check_rank(settings.dim, latest[WORD].spectrum.rank)
     space.results.details["passes"] = passes
     return latest[WORD], latest[CONTEXT]
 
@@ -198,11 +197,18 @@ def _signs(words: TallSkinny, rotation: np.ndarray) -> np.ndarray:
     )
 
 
-def train(space: Workspace, matrix: BlockMatrix, settings: SvdSettings) -> None:
-    grid, dim = matrix.grid, settings.dim
-    _check_rank(dim, min(grid.sizes))
+def train(space: Workspace, matrix: BlockMatrix, settings: SvdSettings, may_shrink: bool) -> None:
+    """With `may_shrink`, a small matrix gets as many dimensions as it can fill."""
+    grid = matrix.grid
+    if may_shrink:
+        settings = replace(settings, dim=min(settings.dim, max(min(grid.sizes) // 2, 1)))
+    _check_rank(settings.dim, min(grid.sizes))
     space.results.counts["cells"] = matrix.cells
     words, contexts = _iterate(space, matrix, settings)
+    if may_shrink:
+        settings = replace(settings, dim=min(settings.dim, words.spectrum.rank))
+    _check_rank(dim := settings.dim, words.spectrum.rank)
+    space.results.settings["dim"] = dim
     with space.results.stage("svd", announce=False):
         # A Q = U S E^T, so U = (A Q) E / S and V = Q E.
         values, rotation = words.spectrum.values[:dim], words.spectrum.vectors[:, :dim]

@@ -81,7 +81,7 @@ def test_the_one_sensible_reading_is_taken(name, content, options, expected):
         ("a.csv", "whole milk,jam\ntea", "--item-separator"),
         ("a.csv", "tea\nwhole milk,jam", "--item-separator"),
         ("a.jsonl", lines([{"items": [1.0, 2.0]}]), "cast them to integers"),
-        ("a.jsonl", lines([{"user": 1, "text": 7}]), "group them"),
+        ("a.jsonl", lines([{"user": 1, "text": 7}]), "item.column"),
     ],
 )
 def test_anything_else_is_refused_with_the_way_forward(name, content, message):
@@ -122,7 +122,7 @@ def test_sentences_are_told_from_tokens(rows, refused):
 
 def test_rows_of_one_token_are_refused_only_if_almost_all_are():
     check_rows(90, 100)
-    with pytest.raises(InputError, match=r"99 of 100 rows.*group them"):
+    with pytest.raises(InputError, match=r"99 of 100 rows.*item.column"):
         check_rows(99, 100)
 
 

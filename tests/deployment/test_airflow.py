@@ -83,7 +83,6 @@ def test_bad_input_is_not_retried(airflow):
 
 
 @scheduled
-@pytest.mark.ci
 def test_the_first_model_has_nothing_to_continue_or_to_align_to(airflow, folder):
     assert airflow.finished(1) == ALL_AT_ONCE, airflow.log(1)[-3000:]
     pointer = folder / "models/current.json"

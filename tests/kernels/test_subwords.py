@@ -64,7 +64,7 @@ def test_a_vector_is_the_mean_of_its_rows():
 @pytest.mark.parametrize("method", ["skipgram", "cbow"])
 def test_each_row_takes_the_step_of_its_words_and_a_crowded_row_less(method, loss):
     settings = for_stage("train", {"method": method, "loss": loss, "dim": 11, "sample": 0})
-    subwords = Subwords.of(pa.array(WORDS), hasher := Hasher(3, 6, 100_000))
+    subwords = Subwords.of(pa.array(WORDS), hasher := Hasher(3, 6, 100_000), COUNTS)
     assert set(subwords.buckets) == {b for word in WORDS for b in buckets_of(word, hasher)}
     plain = Words.of(settings, COUNTS, None)
     network, random = Network(settings, plain._replace(subwords=subwords)), np.random.default_rng(0)
@@ -86,3 +86,10 @@ def test_each_row_takes_the_step_of_its_words_and_a_crowded_row_less(method, los
     assert found[0][:, :11] == pytest.approx(own + steps, abs=1e-4)
     assert found[1] == pytest.approx(expected[1], abs=1e-4)
     assert found[2][:, :11] == pytest.approx(ngrams + (spelled * scales).T @ steps, abs=1e-4)
+
+
+def test_a_row_that_many_words_share_is_less_stiff_than_their_visits_say():
+    words, hasher = [f"{letter}ung" for letter in "abcdefgh"], Hasher(3, 6, 100_000)
+    subwords = Subwords.of(pa.array(words), hasher, np.full(8, 5))
+    first, *_, last = subwords.stiffness[subwords.rows[buckets_of("aung", hasher)]]
+    assert (first, last) == pytest.approx((1, 1 / 8 + 1 / 11))  # <au, and ng> in words of 11 rows

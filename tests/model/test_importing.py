@@ -134,7 +134,7 @@ def saved(save, value):
     ("data", "message"),
     [
         (pickle.dumps(ROWS), "pickle.*save_word2vec_format"),
-        (struct.pack("<3i", 793712314, 12, 100), r"fastText.*\.vec"),
+        (struct.pack("<3i", 793712314, 12, 100), "fastText model that is cut short"),
         (saved(np.save, np.eye(2)), "NumPy"),
         (saved(sparse.save_npz, sparse.csr_array(np.eye(2))), "sparse"),
         ("2 7\noak 1:0.5 6:0.1\nelm 2:1\n", "sparse"),

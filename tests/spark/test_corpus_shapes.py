@@ -52,7 +52,7 @@ def test_columns_of_a_dataframe(spark):
     assert output.manifest["read"] == "column 'data.text'"
     for column, message in (
         (None, "'id' holds single values.*'data.text'"),
-        ("id", "5 of 5 rows.*group them"),
+        ("id", "5 of 5 rows.*item.column"),
         ("data.parts", "sentences or paragraphs"),
         ("items", "cast them to integers"),
     ):

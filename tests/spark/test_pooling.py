@@ -46,13 +46,11 @@ def reference(vectors, kind, shares=None):
     return rows - np.outer(rows @ first, first)
 
 
-@pytest.mark.parametrize(
-    ("kind", "frequencies"), [("idf", None), ("sif", None), ("sif", "documents")]
-)
+@pytest.mark.parametrize(("kind", "frequencies"), [("idf", None), ("sif", None), ("sif", "model")])
 def test_later_documents_and_queries_land_in_the_fitted_space(spark, model, kind, frequencies):
     vectors, options = spark_embed.load(model), {"frequencies": frequencies} if frequencies else {}
     counts = Counter(dict(zip(vectors.words, vectors.counts, strict=True)))
-    if frequencies:
+    if not frequencies:
         counts = Counter(word for text in TEXTS for word in text.split() if word in vectors)
     expected = reference(
         vectors, kind, {word: counts[word] / counts.total() for word in vectors.words}
@@ -89,6 +87,7 @@ def test_an_imported_model_takes_frequencies_from_its_ranks(run, model, tmp_path
     spark_embed.import_vectors(tmp_path / "v.txt", tmp_path / "m")
     (tmp_path / "text").write_text("\n".join(TEXTS))
     arguments = tmp_path / "text", "--model", tmp_path / "m", "--pooling", "sif"
+    arguments += "--frequencies", "model"
     status, printed, _ = run("embed", *arguments, "--output", tmp_path / "out")
     assert status == 0 and "sif, with frequencies from the model's ranks" in printed
     weights = pd.read_parquet(tmp_path / "out/weights")["weight"].to_numpy()

@@ -14,6 +14,7 @@ import spark_embed
 from spark_embed.corpus import corpus, listing, sums, vocabulary
 from spark_embed.corpus.listing import Inputs
 from spark_embed.corpus.sums import Counts
+from spark_embed.engine import dealing
 from spark_embed.engine.classic import hadoop
 from spark_embed.engine.settings import configured
 
@@ -123,7 +124,7 @@ def test_sums_in_two_steps_give_the_same_words_and_phrases(spark, monkeypatch, t
     (text := tmp_path / "text").write_text("\n".join(map(" ".join, words)))
     options = dict(phrase_threshold=0.5, max_vocab=60, min_count=1)
     direct = spark_embed.phrases(text, **options)
-    monkeypatch.setattr(sums, "DIRECT_GROUPS", 2)
+    monkeypatch.setattr(dealing, "DIRECT_BUCKETS", 2)
     monkeypatch.setattr(sums, "_KEY_SECONDS", 1)
     monkeypatch.setattr(vocabulary, "_SLACK", -10)  # so that a group leaves out too much
     with configured(spark, {"spark.embed.tasks": 5}):
@@ -139,7 +140,8 @@ def test_a_task_combines_its_counts_within_a_bound_and_sends_few_messages(monkey
     keys = [random.zipf(1.1, 1500) for _ in range(40)]
     parts = [Counts(0, *np.unique(some, return_counts=True)) for some in keys]
     assert max(map(len, sums._sums(parts, 2000))) < 2 * 4000 + 1500
-    first = list(sums.dealt(parts, 1600, 40, lane=7))
+    monkeypatch.setattr(dealing, "task_number", lambda: 7)
+    first = list(sums.dealt(parts, 1600, 40))
     assert {part.group for part in first} == set(range(7, 1600, 40))
     assert sum(len(part.keys) for part in first) < 0.9 * sum(len(part.keys) for part in parts)
     second = list(sums.dealt((part for part in first if part.group == 47), 1600))

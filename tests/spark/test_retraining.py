@@ -52,7 +52,7 @@ def test_decay_lets_stale_words_go(model, new_text):
     ("options", "message"),
     [
         ({"dim": 7}, "dim=20"),
-        ({"keep_case": True}, "keep_case=False"),
+        ({"keep_case": True}, "without keep_case"),
         ({"method": "cbow"}, 'method="skipgram"'),
     ],
 )

@@ -3,14 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from spark_embed.config.settings import EmbedSettings, ReadSettings
+from spark_embed.config.fields import flag_name
+from spark_embed.config.settings import ApplySettings, ReadSettings
 from spark_embed.errors import InputError
 
 USUAL = "text"
-GROUP = (
-    "If each row is one event or item, group them into a list for each user or basket, "
-    "as with groupBy and collect_list"
-)
+GROUP = "If each row is one event, give --item-column and --group-by"
 CAST = "If these are ids, cast them to integers or strings (pandas makes floats of ids with gaps)"
 
 
@@ -33,9 +31,12 @@ def choose(
     raise InputError(f"{source} {problem}. {listed(columns)} {hint}".strip())
 
 
+def _names(columns: Collection[str]) -> str:
+    return ", ".join(repr(column[:40]) for column in list(columns)[:30])
+
+
 def listed(columns: Collection[str]) -> str:
-    names = ", ".join(repr(column[:40]) for column in list(columns)[:30])
-    return f"Its columns are {names}; name one with --text-column."
+    return f"Its columns are {_names(columns)}; name one with --text-column."
 
 
 def none_in_text() -> InputError:
@@ -46,14 +47,18 @@ def none_in_text() -> InputError:
 
 @dataclass(frozen=True)
 class Keys:
-    """The columns that `embed` copies to its output."""
+    """The columns that are read beside the text or, for rows, in its place."""
 
-    columns: dict[str, str]  # by their names there
-    has_id: bool  # The first one becomes a string, whatever it was.
+    columns: dict[str, str]  # by their names in the output; for rows, by setting and number
+    has_id: bool = False  # The first one becomes a string, whatever it was.
+    are_rows: bool = False
 
     @staticmethod
     def of(settings: ReadSettings) -> "Keys | None":
-        if isinstance(settings, EmbedSettings) and settings.carried:
+        if rows := settings.row_columns.items():
+            numbered = {f"{key}_{n}": name for key, names in rows for n, name in enumerate(names)}
+            return Keys(numbered, are_rows=True)
+        if isinstance(settings, ApplySettings) and settings.carried:
             return Keys(settings.carried, bool(settings.id_column))
         return None
 
@@ -65,5 +70,10 @@ class Keys:
         for name, wanted in self.columns.items():
             if not named(columns, wanted):
                 flag = "--id-column" if self.is_id(name) else "--keep-columns"
-                raise InputError(f"{source} has no column {wanted!r}. Check {flag}.")
+                remedy = f"Check {flag}."
+                if self.are_rows:
+                    flag = flag_name(name.rpartition("_")[0])
+                    remedy = f"Its columns are {_names(columns)}. Check {flag}; "
+                    remedy += "in a file without a header, give the columns' numbers from 1."
+                raise InputError(f"{source} has no column {wanted!r}. {remedy}")
         return {name: named(columns, wanted)[0] for name, wanted in self.columns.items()}

@@ -22,6 +22,8 @@ def format_of(name: str, settings: ReadSettings) -> str:
     if suffix in _ARCHIVES:
         raise InputError(f"{name} is an archive of files. Unpack it, or leave it out.")
     kind = settings.input_format or _FORMATS.get(suffix, "text")
+    if kind == "text" and settings.row_columns:  # such as u.data or graph.txt
+        return "tsv"
     by_lines = kind == "text" or (kind in ("csv", "tsv") and not settings.text_column)
     return "baskets" if settings.item_separator and by_lines else kind
 

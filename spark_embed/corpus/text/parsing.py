@@ -30,6 +30,20 @@ def _mark(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(MARKED, _mark)
 
 
+def _field(value: Any) -> str | None:
+    """pandas writes a missing value as NaN, and the integers beside it as floats."""
+    if isinstance(value, str) or value is None:
+        return value
+    if isinstance(value, float) and (value != value or (value.is_integer() and abs(value) < 2**53)):
+        return None if value != value else str(int(value))
+    if isinstance(value, list | dict):
+        raise InputError(
+            f"A field holds {json.dumps(value)[:60]}, which is not one value. Name a field in it, "
+            "as in user.id, or read lists with --text-column."
+        )
+    return str(value) if type(value) is int else json.dumps(value)
+
+
 class Parser:
     def __init__(self, source: str, settings: ReadSettings, carried: Keys | None, notes: Notes):
         self._source, self._settings, self._carried = source, settings, carried
@@ -111,15 +125,20 @@ class Parser:
             return
         names = json_records.fields(record for record in sample if isinstance(record, dict))
         column, wanted = None, self._settings.text_column
-        if names or wanted:
+        are_rows = self._carried and self._carried.are_rows
+        if (names or wanted) and not are_rows:
             textual = [name for name in names if names[name]]
             self._take(column := columns.choose(self._source, names, textual, wanted), list(names))
         keys = self._keys_among(names)
         for record in chain(sample, records):
-            if column is None:
+            if column is None and not are_rows:
                 value = record
             elif not isinstance(record, dict):
                 self._bad_line(str(record))
+                continue
+            elif column is None:
+                self.keys.append(row := [_field(json_records.pick(record, keys[n])) for n in keys])
+                yield "".join(filter(None, row))
                 continue
             elif (value := record.get(column)) is None:
                 value = json_records.pick(record, column)
@@ -149,12 +168,17 @@ class Parser:
         if not self.is_text(top[0], raw=True):  # Without its header, no row can be read.
             self._notes.skipped[self._source] += sum(1 for _ in chain(top[1:], file))
             return
-        layout = spreadsheets.layout(self._source, top, self._settings)
-        self._take(layout.names[layout.column], layout.names)
+        if are_rows := self._carried and self._carried.are_rows:
+            top[0] = top[0].lstrip("\ufeff")
+            layout = spreadsheets.row_layout(self._source, top, self._settings, self._carried)
+        else:
+            layout = spreadsheets.layout(self._source, top, self._settings)
+            self._take(layout.names[layout.column], layout.names)
         keys = self._keys_among(layout.names)
         for name in keys:
             self._notes.met_type(name, "string")
         places = [layout.names.index(column) for column in keys.values()]
+        last, size = max(places, default=0), len(layout.names)
         rows = layout.rows(chain(top[layout.first_line :], file))
         while True:
             before = rows.line_num
@@ -166,11 +190,22 @@ class Parser:
                 remedy = "Mend the quotes, give --no-quotes if fields are never quoted"
                 self._broken(f"has a broken row ({error})", place, remedy, rows.line_num - before)
                 continue
-            if layout.column < len(row) and not "".join(row[len(layout.names) :]).strip():
+            if (
+                are_rows
+                and len(row) > last
+                and not (len(row) > size and "".join(row[size:]).strip())
+            ):
+                self.keys.append(own := [row[at] for at in places])
+                yield "".join(own)  # so that a bad byte in one of them shows
+            elif (
+                not are_rows
+                and layout.column < len(row)
+                and not "".join(row[len(layout.names) :]).strip()
+            ):
                 if places:
                     self.keys.append([row[at] if at < len(row) else None for at in places])
                 yield row[layout.column]
-            elif "".join(row).strip():
+            elif (joined := "".join(row).strip()) and not (are_rows and joined[0] in "#%"):
                 problem = f"has {len(row)} fields in a row under a header of {len(layout.names)}"
                 place = f"line {layout.first_line + before + 1}"
                 remedy = (

@@ -124,7 +124,7 @@ class Records:
         elif separator := self._settings.item_separator:
             cut = pc.split_pattern(values.fill_null(""), separator)
             values = pa.ListArray.from_arrays(cut.offsets, pc.utf8_trim_whitespace(cut.values))
-        elif not self._sampled:
+        elif not (self._sampled or (self._carried and self._carried.are_rows)):
             self._notes.sample(FRAME if self.column is None else self.column, values)
             self._sampled = True
         return values if keys is None else keyed(values, keys)
@@ -151,11 +151,13 @@ class Records:
         if not self._carried:
             return None
         rows, self._parser.keys = self._parser.keys, []
-        texts = (
-            [key and key.encode(errors="replace") for key in some]
-            for some in zip(*rows, strict=True)
-        )
-        members = [pa.array(some, pa.binary()).view(pa.string()) for some in texts]
+        members = []
+        for some in ([row[at] for row in rows] for at in range(len(self._carried.columns))):
+            try:
+                members.append(pa.array(some, pa.string()))
+            except UnicodeEncodeError:
+                texts = [key and key.encode(errors="replace") for key in some]
+                members.append(pa.array(texts, pa.binary()).view(pa.string()))
         return pa.StructArray.from_arrays(members, list(self._carried.columns))
 
     def _array(self, records: list[Any], keys: pa.Array | None, raw: bool) -> pa.Array:
@@ -168,7 +170,8 @@ class Records:
             sound = False
         if not sound:
             good = [self._parser.is_text(record, raw) for record in records]
-            array, keys = pa.array(compress(records, good), kind), keys and keys.filter(good)
+            array = pa.array(compress(records, good), kind)
+            keys = keys and keys.filter(pa.array(good))
         may_be_long = not lists and array.get_total_buffer_size() > MAX_RECORD_BYTES
         if may_be_long and (pc.max(pc.binary_length(array)).as_py() or 0) > MAX_RECORD_BYTES:
             raise too_long(self._source)

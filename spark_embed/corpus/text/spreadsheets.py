@@ -14,6 +14,8 @@ from spark_embed.errors import InputError
 
 SAMPLE_LINES = 200
 BASKETS = "If each line is a basket and there is no header, give --item-separator."
+_NO_ROW = re.compile(r"\ufeff?(\s*$|[#%]+(\s|$)|sep=.$)")  # blank, or a comment
+_TITLES = 5  # lines that may stand above a header
 _NUMERIC = re.compile(r"[-+\d\s.,:/%]*")
 
 
@@ -68,6 +70,45 @@ def layout(source: str, top: list[str], settings: ReadSettings) -> Layout:
     with suppress(csv.Error):
         sample.extend(first.rows(top[first.first_line :], strict=False))
     return _with_column(source, first, sample, settings)
+
+
+def row_layout(source: str, top: list[str], settings: ReadSettings, keys: columns.Keys) -> Layout:
+    """Columns that are all named by numbers mean that the file has no header."""
+    wanted = list(keys.columns.values())
+    lines = [(at, line) for at, line in enumerate(top) if not _NO_ROW.match(line)]
+    ways = [Layout(0, separator, settings.quotes, []) for separator in "\t,;| "]
+    if not all(name.isdecimal() for name in wanted):
+        headers = [
+            replace(
+                way, first_line=at + 1, names=next(way.rows([line.lstrip("\ufeff#% ")], False), [])
+            )
+            for at, line in enumerate(top[: lines[0][0] + _TITLES if lines else None])
+            for way in ways
+        ]
+        return max(
+            headers,
+            key=lambda h: (
+                sum(bool(columns.named(h.names, name)) for name in wanted),
+                len(h.names) > 1 and h.separator != " ",
+            ),
+        )
+    texts, first = [line.lstrip("\ufeff") for _, line in lines], lines[0][0] if lines else len(top)
+    needed = max(map(int, wanted))
+    way = next((w for w in ways if len(next(w.rows(texts, False), [])) >= needed), ways[0])
+    head, *rest = [*way.rows(texts, strict=False)] or [[""] * needed]
+    for place, name in enumerate(head):
+        below = ["".join(row[place : place + 1]) for row in rest]
+        if (
+            len(below) > 2
+            and not _NUMERIC.fullmatch(name)
+            and all(map(_NUMERIC.fullmatch, below))
+            and any(below)
+        ):
+            raise InputError(
+                f"{source} seems to start with a header, which has {name[:40]!r}. Name the columns "
+                "by it, since numbers are for a file without one."
+            )
+    return replace(way, first_line=first, names=[str(at + 1) for at in range(len(head))])
 
 
 def _with_column(

@@ -1,4 +1,4 @@
-"""Stop words and connectors, as a user gives them."""
+"""Stop words, connectors and allowed items, as a user gives them."""
 
 import os
 from pathlib import Path
@@ -25,3 +25,10 @@ def word_list(setting: str, value: Any) -> Any:
             )
     lines = read_text(Path(value)).splitlines()
     return split_words(" ".join(line for line in lines if not line.startswith("#")))
+
+
+def item_list(value: Any) -> list[str] | None:
+    """Ids, which may hold spaces and commas: a collection, or a file with one on each line."""
+    if isinstance(value, str | os.PathLike):
+        value = filter(None, read_text(Path(value)).split("\n"))
+    return None if value is None else sorted(set(map(str, value)))

@@ -32,19 +32,20 @@ def distance_weights(weighting: str, window: int) -> tuple[np.ndarray, int]:
 
 
 def count_blocks(
-    windows: Windows, weights: np.ndarray, words: int, blocks: int
+    windows: Windows, weights: np.ndarray, words: int, blocks: int, sides: tuple[int, int] = (1, 1)
 ) -> Iterator[sparse.csr_array]:
     """For each block b, the counts of the words b, b + blocks, ... with all contexts.
 
     A word's occurrences are visited together, so its row adds up in one dense array: no pair is
-    ever stored, sorted or hashed.
+    ever stored, sorted or hashed. `sides` multiply the weights on the left and on the right.
     """
+    by_offset = np.append(sides[0] * weights[:0:-1], sides[1] * weights)
     starts, spans = _index(windows, words)
     for block in range(blocks):
         rows = np.arange(block, words, blocks)
         room = np.minimum(np.diff(starts)[rows] * 2 * (len(weights) - 1), words).sum()
         yield sparse.csr_array(
-            _count_rows(windows.words, starts, spans, weights, rows, room), (len(rows), words)
+            _count_rows(windows.words, starts, spans, by_offset, rows, room), (len(rows), words)
         )
 
 
@@ -80,9 +81,9 @@ def _count_rows(
     for r in range(len(rows)):
         for i in range(starts[rows[r]], starts[rows[r] + 1]):
             prefetch(np.int64(text.ctypes.data), 4 * spans[min(i + 8, len(spans) - 1), 1])
-            centre = spans[i, 1]
+            leftmost = spans[i, 1] - len(weights) // 2
             for j in range(spans[i, 0], spans[i, 2]):
-                context, weight = np.uint32(text[np.uint64(j)]), weights[np.uint64(abs(j - centre))]
+                context, weight = np.uint32(text[np.uint64(j)]), weights[np.uint64(j - leftmost)]
                 contexts[np.uint64(n)] = context
                 n += (sums[context] == 0) & (weight != 0)
                 sums[context] += weight

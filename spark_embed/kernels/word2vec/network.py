@@ -48,6 +48,7 @@ class Words(NamedTuple):
     tree: huffman.Tree | None  # of a hierarchical softmax
     old_text: np.ndarray | None = None  # a sample of the counts that an earlier model has seen
     subwords: Subwords | None = None
+    first_context: int = 0  # of given pairs: the ids below are only words, and the rest contexts
 
     @staticmethod
     def of(
@@ -134,7 +135,9 @@ class Network:
         noise = words.noise_counts(present)
         ids = np.flatnonzero(noise).astype(np.int32)
         self.shapes = matrix_shapes(settings, len(words.counts))
-        self.model, self.loss = _model_for(settings), _loss_for(settings, words, ids, noise[ids])
+        is_centre = ids >= words.first_context
+        self.model = _model_for(settings)
+        self.loss = _loss_for(settings, words, ids, noise[ids] * is_centre)
         self.ids = [ids, self.loss.ids, *(np.arange(shape.rows) for shape in self.shapes[DENSE:])]
         self._spelled = None
         if words.subwords:
@@ -142,21 +145,23 @@ class Network:
             self.shapes.append(Shape(NGRAMS, len(words.subwords.buckets), settings.dim))
             self.model = Composed(self.model, self._spelled, len(ngrams))
             self.ids.append(ngrams)
+            self._stiffness = words.subwords.stiffness[ngrams]
         both = not isinstance(settings, NplmSettings)
         reach, shrink = settings.window, both and settings.weighting == "linear"
         keep = keep_probabilities(words.counts[ids], settings.sample, words.counts.sum())
         self.sampler = Sampler(keep, reach, reach * both, shrink)
         kept = present[ids] * keep
-        self.shares = kept / kept.sum()  # of the words, after subsampling
-        self.kept_share = kept.sum() / present.sum()
-        self.output_shares = self.loss.visits(self.shares)
+        centres, inputs = kept * is_centre, kept * ~is_centre if words.first_context else kept
+        self.shares = inputs / inputs.sum()  # of the words, after subsampling
+        self.kept_share = centres.sum() / present.sum()
+        self.output_shares = self.loss.visits(centres / centres.sum())
         self._batch = int(BATCH_TARGETS / max(self.output_shares.sum(), 6)) + 1
 
     def visits(self) -> list[np.ndarray]:
         """How often one prediction meets each row of each matrix, on average."""
         others = [np.ones(len(ids)) for ids in self.ids[DENSE:]]
         if self._spelled:
-            others = [self._spelled.totals(self.shares, len(self.ids[NGRAM]))]
+            others = [self._spelled.totals(self.shares, len(self.ids[NGRAM])) * self._stiffness]
         return [self.shares, self.output_shares, *others]
 
     def train(

@@ -40,15 +40,25 @@ class Subwords(NamedTuple):
     hasher: Hasher
     buckets: np.ndarray  # of each row
     rows: np.ndarray  # of each bucket, or -1
+    stiffness: np.ndarray  # of each row, beside that of a word with as many visits
 
     @staticmethod
-    def of(words: pa.Array, hasher: Hasher) -> "Subwords":
-        is_used = np.zeros(hasher.buckets, bool)
+    def of(words: pa.Array, hasher: Hasher, visits: np.ndarray) -> "Subwords":
+        """A row is as stiff as the word that moves it, on average. The other words that share it
+        add only their visits over their number of rows, since it is just that much of each.
+        """
+        whole, squares, shared = np.zeros((3, hasher.buckets), np.float32)
         for start in range(0, len(words), _HASHED_WORDS):
-            is_used[hasher(words[start : start + _HASHED_WORDS]).ids] = True
-        is_used[0] |= not is_used.any()  # A matrix needs a row, even if all words are too short.
-        rows = np.where(is_used, np.cumsum(is_used, dtype=np.int32) - 1, np.int32(-1))
-        return Subwords(words, hasher, np.flatnonzero(is_used).astype(np.int32), rows)
+            spelled = hasher(words[start : start + _HASHED_WORDS])
+            own = visits[start : start + _HASHED_WORDS].astype(np.float64)
+            whole += spelled.totals(own, hasher.buckets)
+            squares += spelled.totals(own**2, hasher.buckets)
+            shared += spelled.totals(own / (spelled.sizes + 1), hasher.buckets)
+        whole[0] += not whole.any()  # A matrix needs a row, even if all words are too short.
+        buckets = np.flatnonzero(whole).astype(np.int32)
+        (rows := np.full(hasher.buckets, -1, np.int32))[buckets] = np.arange(len(buckets))
+        stiffness = (squares[buckets] / whole[buckets] + shared[buckets]) / whole[buckets]
+        return Subwords(words, hasher, buckets, rows, np.minimum(stiffness, 1))
 
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """For each bucket, the sum of its words' weights."""

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from spark_embed.config.settings import EmbedSettings, TextSettings
-from spark_embed.corpus.pieces import Piece, tokenize
+from spark_embed.config.settings import EmbedSettings
+from spark_embed.corpus.documents import for_model, reading_for
+from spark_embed.corpus.pieces import Piece
 from spark_embed.corpus.readers import Documents
 from spark_embed.corpus.vocabulary import Vocabulary
 from spark_embed.engine import parquet
@@ -43,12 +44,7 @@ class Pooler:
     ):
         self._space, self._model, self.dim = space, model, vector_length(model.manifest)
         trained, counts = model.manifest["settings"], model.manifest["counts"]
-        at_spaces = {"tokenizer": "whitespace"} if trained.get("own_words") else {}
-        reading = TextSettings.within(trained | vars(settings) | at_spaces)
-        of_tokens = trained.get("tokenizer") == "whitespace"  # Such a model knows its own.
-        self.pieces = tokenize(
-            space, documents, reading, every_document=True, trusts_lists=of_tokens
-        )
+        self.pieces = for_model(space, documents, settings, trained)
         self._bytes, self._whole = 4 * self.dim * (counts["vectors"] + counts.get(NGRAMS, 0)), None
         with space.results.stage("embed"):
             if self._bytes <= HELD_BYTES:
@@ -58,7 +54,8 @@ class Pooler:
                 self._whole = space.broadcast((as_matrix(table["vector"]), ngrams_of(model)))
             else:
                 self.vocabulary = space.broadcast(Vocabulary.stored(model))
-        recuts = bool(at_spaces) and not documents.notes.tally["lists"]  # Lists stay as they are.
+        reading = reading_for(settings, trained)
+        recuts = bool(trained.get("own_words")) and not documents.notes.tally["lists"]
         shared = self.vocabulary, space.broadcast(self.pieces.numbering)
         self.cut = Cutter(trained, reading, recuts, *shared, HELD_BYTES // (4 * self.dim))
 

@@ -23,6 +23,7 @@ _MEASURES = {
     "analogies": "percent right",
     "similarity": "percent in order",
     "held_out": "percent found",
+    "events": "hit rate",
     "perplexity": "gain in perplexity over unigrams",
 }
 

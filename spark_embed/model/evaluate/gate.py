@@ -23,7 +23,9 @@ _FLOORS = {
     "min_analogy": (["analogies"], "accuracy"),
     "min_similarity": (["similarity"], "spearman"),
     "min_recall": (["held_out"], "recall"),
-    "min_coverage": (["analogies", "similarity", "held_out"], "coverage"),
+    "min_hit_rate": (["events"], "hit_rate"),
+    "min_ndcg": (["events"], "ndcg"),
+    "min_coverage": (["analogies", "similarity", "held_out", "events"], "coverage"),
 }
 
 

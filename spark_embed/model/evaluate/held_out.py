@@ -34,6 +34,13 @@ def source_of(given: Any) -> Source:
     return location if is_remote else Path(location.removeprefix("file:"))
 
 
+def stored_result(source: Source) -> Tables | None:
+    """If it is an earlier stage's output, and local or at hand."""
+    if isinstance(source, Path) and source.is_dir() and swap.newest(LocalPath(source)):
+        return Folder(source)
+    return source if isinstance(source, Tables) else None
+
+
 def needs_spark(source: Source, reading: Mapping[str, Any]) -> bool:
     return not isinstance(source, Path) or bool(reading.get("where"))
 
@@ -53,8 +60,8 @@ class HeldOut:
             bad = tokens.manifest.get("skipped", {}).get("records", {})
             self.read = {"bad_records": sum(bad.values())}
             yield from tokens.token_lists()
-        elif self.source.is_dir() and swap.newest(LocalPath(self.source)):
-            yield from Folder(self.source).token_lists()
+        elif stored := stored_result(self.source):
+            yield from stored.token_lists()
         else:
             yield from self._files(local_files(self.source))
 

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spark_embed.config.events import ChoiceSettings, EventSettings
 from spark_embed.config.fields import flag_name
 from spark_embed.config.settings import ANALOGY_WORDS, Mix, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
@@ -35,7 +36,7 @@ from spark_embed.storage.folder import BY_FREQUENCY, Folder, Tables
 from spark_embed.storage.paths import Location
 
 Scores = dict[str, Any]
-KINDS = "analogies", "similarity", "held_out", "perplexity"
+KINDS = "analogies", "similarity", "held_out", "perplexity", "events"
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ class Questions:
     columns: dict[str, list[str]] = field(default_factory=dict)  # of similarity files, if named
     reading: dict[str, Any] = field(default_factory=dict)  # the options for held-out text
     pooling: dict[str, Any] = field(default_factory=dict)  # the options for pairs of sentences
+    ranking: dict[str, Any] = field(default_factory=dict)  # the options for recommendations
     # Drawn once, so that two models get the same questions even from a table that changes.
     samples: dict[str, Sample] = field(default_factory=dict)
+    splits: dict[str, Any] = field(default_factory=dict)
 
 
 def matches(path: Path) -> list[Path]:
@@ -134,11 +137,20 @@ def grade(
 
         return Graded(LanguageModel(model.name).perplexity(files["perplexity"][name]), np.zeros(0))
 
+    def events(name: str) -> Graded:
+        from spark_embed.model.evaluate.next_items import Split  # slow to import
+
+        if name not in questions.splits:
+            trained = reference.manifest["settings"]
+            questions.splits[name] = Split.of(files["events"][name], questions.reading, trained)
+        return questions.splits[name].grade(model, questions.ranking, questions.top)
+
     graders: dict[str, Callable[[str], Graded]] = {
         "analogies": lambda name: grade_analogies(chosen, files["analogies"][name], limit),
         "similarity": similarity,
         "held_out": held_out,
         "perplexity": perplexity,
+        "events": events,
     }
     return {kind: {name: graders[kind](name) for name in files[kind]} for kind in KINDS}
 
@@ -159,7 +171,7 @@ def _by_name(kind: str, given: Any) -> dict[str, Source]:
         name = os.fspath(one) if isinstance(one, str | os.PathLike) else f"DataFrame {number}"
         if not name:  # It would stand for the current folder.
             raise InputError(f"{flag_name(kind)} is empty. Name a file.")
-        found[name] = source_of(one) if kind == "held_out" else Path(one)
+        found[name] = source_of(one) if kind in ("held_out", "events") else Path(one)
     return found
 
 
@@ -197,82 +209,53 @@ def evaluate(
     vectors: Mix | None = None,
     reference: Tables | Location | None = None,
     similarity_columns: str | Sequence[str | int] = (),
+    events: Sequence[Source] | Source = (),
     **options: Any,
 ) -> Scores:
     """The scores by kind and by file. Rankings keep to the `limit` most frequent words.
 
     With a `reference`, held-out text gives the very questions that it gives for that model.
     `options` are those of `train` that say how to read it, such as `text_column`, and those of
-    `embed` that say how to pool, for similarity files of sentences.
+    `embed` that say how to pool, for similarity files of sentences. `events` take the options of
+    `recommend`, and `hold_out`.
     """
-    given = zip(KINDS, (analogies, similarity, held_out, perplexity), strict=True)
+    given = zip(KINDS, (analogies, similarity, held_out, perplexity, events), strict=True)
     files = {kind: _by_name(kind, sources) for kind, sources in given}
     reading = {name: value for name, value in options.items() if value is not None}
     pooling = {name: reading.pop(name) for name in PoolingSettings.names() if name in reading}
     if "pooling_from" in pooling:
         pooling["pooling_from"] = os.path.abspath(pooling["pooling_from"])
     PoolingSettings.from_options(pooling, "evaluate")
-    ReadSettings.from_options(reading, "evaluate")
+    ranking = {name: reading.pop(name) for name in ChoiceSettings.names() if name in reading}
+    ChoiceSettings.from_options(ranking, "evaluate")
+    for name in () if files["events"] else [*ranking, *(reading.keys() & EventSettings.names())]:
+        raise InputError(f"{flag_name(name)} applies only to --events. Name the log there.")
+    if files["events"] and (files["held_out"] or vectors):
+        raise InputError("--events takes neither --held-out nor --vectors. Score them apart.")
+    if "hold_out" in reading:
+        reading["hold_out"] = str(reading["hold_out"])
+    if not files["events"]:  # Their options are checked with those that the model remembers.
+        ReadSettings.from_options(reading, "evaluate")
     if not any(files.values()):
         raise InputError(
-            "There is nothing to score. Give --analogies, --similarity, --held-out or --perplexity."
+            "There is nothing to score. Give --analogies, --similarity, --held-out, --events "
+            "or --perplexity."
         )
-    for name in () if files["held_out"] else reading:
+    for name in () if files["held_out"] or files["events"] else reading:
         raise InputError(f"{flag_name(name)} applies only to --held-out. Remove it.")
     for name in () if files["similarity"] else pooling:
         raise InputError(f"{flag_name(name)} applies only to --similarity. Remove it.")
     columns = _columns_by_file(similarity_columns, list(files["similarity"]))
     sources = {name: _described(one) for named in files.values() for name, one in named.items()}
-    tables, questions = opened(model), Questions(files, top, limit, columns, reading, pooling)
+    tables, questions = (
+        opened(model),
+        Questions(files, top, limit, columns, reading, pooling, ranking),
+    )
     graded = grade(tables, questions, opened(reference or tables), vectors)
     asked = {"top": top, "limit": limit, "columns": columns, "reading": reading, "pooling": pooling}
     return {
         "model": tables.content_digest(),
         "vectors": vectors,
-        "questions": asked | {"files": sources},
+        "questions": asked | {"ranking": ranking, "files": sources},
         **figures_of(graded),
     }
-
-
-def score_rows(scores: Scores) -> dict[tuple[str, str], str]:
-    """The scores as text, by file and by measure."""
-    rows = {}
-
-    def add(file: str, measure: str, found: Scores, key: str, form: str) -> None:
-        value = "no score" if found[key] is None else form.format(found[key])
-        rows[file, measure] = f"{value} ({found['asked']:,} asked, {found['skipped']:,} skipped)"
-
-    def add_overall(file: str, success: str, found: Scores, unit: str) -> None:
-        rows[file, "with unknown words as misses"] = f"{found['overall']:.1f}% {success}"
-        rows[file, "coverage"] = f"{found['coverage']:.1f}% of the {unit}"
-        if example := found.get("first_skipped"):
-            words = " ".join(example["words"])
-            rows[file, "first skipped"] = f"{words[:80]} (for {example['unknown'][:40]!r})"
-        if columns := found.get("columns"):
-            tags = "; without tags such as -n" if found.get("tags_removed") else ""
-            rows[file, "columns read"] = ", ".join(columns) + tags
-        if bad := found.get("bad_records"):
-            rows[file, "bad records left out"] = f"{bad:,}"
-
-    for file, found in scores["analogies"].items():
-        overall = f"all, in the top {found['vocabulary_limit']:,} words"
-        add(file, overall, found, "accuracy", "{:.1f}%")
-        for section, part in found["sections"].items():
-            add(file, section, part, "accuracy", "{:.1f}%")
-        add_overall(file, "right", found, "questions")
-    for file, found in scores["similarity"].items():
-        add(file, "Spearman", found, "spearman", "{:.3f}")
-        if composed := found.get("composed"):
-            rows[file, "with a word composed from n-grams"] = f"{composed:,} pairs"
-        if pooling := found.get("pooling"):
-            source = f", with frequencies from {found['frequencies']}" * bool(found["frequencies"])
-            rows[file, "sentences pooled by"] = pooling + source
-        add_overall(file, "in order", found, "pairs")
-    for file, found in scores["held_out"].items():
-        add(file, f"recall@{found['top']}", found, "recall", "{:.1f}%")
-        add(file, "the same by frequency alone", found, "most_frequent_recall", "{:.1f}%")
-        add_overall(file, "found", found, "tokens")
-    for file, found in scores["perplexity"].items():
-        add(file, "perplexity", found, "perplexity", "{:.1f}")
-        add(file, "the same for unigrams", found, "unigram_perplexity", "{:.1f}")
-    return rows

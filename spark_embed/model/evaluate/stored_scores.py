@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from spark_embed.config.events import ChoiceSettings
 from spark_embed.config.settings import ANALOGY_WORDS, PoolingSettings, ReadSettings
 from spark_embed.errors import InputError
 from spark_embed.model.evaluate.held_out import Source, source_of
@@ -52,18 +53,20 @@ def _own(stored: Any, model: Tables) -> Scores | None:
     content, manifest = model.content_digest(), digest(model.manifest)
     for scores in [stored] if isinstance(stored.get("model"), str) else stored.values():
         if scores["model"] == (content if "questions" in scores else manifest):
-            return dict(scores)
+            return {"events": {}, **scores}
     return None
 
 
 def _questions(scores: Scores) -> Questions:
     if about := scores.get("questions"):
         sources, reading = about["files"], about.get("reading", {})
-        ReadSettings(**reading)
+        ReadSettings(**({} if scores["events"] else reading))
+        ChoiceSettings(**(ranking := about.get("ranking", {})))
         PoolingSettings(**(pooling := about.get("pooling", {})))
         files = {kind: {n: _unchanged(n, sources[n]) for n in scores[kind]} for kind in KINDS}
         columns = {name: [*map(str, three)] for name, three in about.get("columns", {}).items()}
-        return Questions(files, int(about["top"]), int(about["limit"]), columns, reading, pooling)
+        sizes = int(about["top"]), int(about["limit"])
+        return Questions(files, *sizes, columns, reading, pooling, ranking)
     files = {kind: {name: Path(name) for name in scores[kind]} for kind in KINDS}
     top = min((found["top"] for found in scores["held_out"].values()), default=10)
     limits = (found["vocabulary_limit"] for found in scores["analogies"].values())

@@ -71,11 +71,9 @@ def _frequencies(settings: PoolingSettings, model: Manifest) -> str:
         return "documents"
     if has_counts(model):
         return "counts"
-    if not is_from_mllib(model):
-        return "ranks"
-    if settings.frequencies:
+    if is_from_mllib(model):
         raise InputError("MLlib saves neither counts nor ranks. Give --frequencies documents.")
-    return "documents"
+    return "ranks"
 
 
 def fit(

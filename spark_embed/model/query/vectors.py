@@ -1,7 +1,7 @@
 """Trained vectors in memory, and the questions they answer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from spark_embed.storage.paths import Location
 
 if TYPE_CHECKING:
     from spark_embed.model.query.pooling import Pooling
+    from spark_embed.model.query.recommending import Recommending
     from spark_embed.model.query.texts import Texts
 
 Ranking = list[tuple[str, float]]
@@ -41,6 +42,7 @@ class Vectors(Lexicon):
         # For fitting a pooling: each word's count, the sum of all the model's, and the model.
         self.counts, self.tokens = np.ones(len(words), np.int64), len(words)
         self.manifest: Manifest = {}
+        self._folder: Tables | None = None  # Recommending needs its context vectors too.
 
     @staticmethod
     def of(table: pa.Table, tokenizer: Tokenizer, manifest: Manifest) -> "Vectors":
@@ -58,7 +60,7 @@ class Vectors(Lexicon):
     def stored(model: Tables) -> "Vectors":
         vectors = Vectors.of(model.table("vectors"), Tokenizer(TextSettings()), model.manifest)
         vectors.tokenizer = tokenizer_of(model, vectors._rows)  # It may need the words.
-        vectors.ngrams = ngrams_of(model)
+        vectors.ngrams, vectors._folder = ngrams_of(model), model
         return vectors
 
     @cached_property
@@ -161,6 +163,20 @@ class Vectors(Lexicon):
         with speaking(keyword):
             settings = PoolingSettings.from_options({"pooling": pooling, **options}, "fit_pooling")
             return self.texts.fit(list(texts), settings)
+
+    @cached_property
+    def _recommending(self) -> "Recommending":
+        from spark_embed.model.query.recommending import Recommending  # SciPy is slow to import.
+
+        return Recommending(self, self._folder)
+
+    def recommend(self, history: Iterable[str | int], top: int = 10, **options: Any) -> Ranking:
+        """The best items for a history, whose latest item is last; or else the popular ones.
+
+        `options` are `allowed`, `include_seen`, `recency`, `popularity` and `likeness`.
+        """
+        with speaking(keyword):
+            return self._recommending(history, top, options)
 
     def _best(self, scores: np.ndarray, given: list[int], top: int) -> Ranking:
         wanted = min(max(top, 1) + len(given), len(scores))

@@ -9,7 +9,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from spark_embed.corpus.text.files import new_files
-from spark_embed.model.evaluate.scoring import evaluate, frequent, score_rows
+from spark_embed.model.evaluate.score_rows import score_rows
+from spark_embed.model.evaluate.scoring import evaluate, frequent
 from spark_embed.model.report import charts, ngrams
 from spark_embed.storage.folder import Folder
 from spark_embed.storage.manifest import has_counts

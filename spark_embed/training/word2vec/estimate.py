@@ -19,7 +19,7 @@ SAMPLING = 1.5e-8  # for each token that is read
 CENTRE, PRODUCT = 1.1e-7, 7.5e-11  # for each centre; for each number in its dot products
 ROW_VALUE = 3e-9  # for each number that a replica loads, and whose delta it takes
 MERGING, TURNING = 4e-9, 5e-11  # for each number of the model; the same, times the dimension
-SPELLING = 25  # such products, that a centre's n-grams of one length cost for each dimension
+SPELLING = 60  # such products, that a centre's n-grams of one length cost for each dimension
 HEAPS = 0.75  # Distinct n-grams grow as this power of the words.
 BURSTINESS = 0.85  # A word's occurrences cluster, as if this share of them fell at random.
 

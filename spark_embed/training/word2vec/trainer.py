@@ -19,6 +19,7 @@ from spark_embed.engine.stream import Stream
 from spark_embed.engine.tables import ScratchTable
 from spark_embed.engine.workspace import Workspace
 from spark_embed.kernels.ngrams import Hasher
+from spark_embed.kernels.windows import keep_probabilities
 from spark_embed.kernels.word2vec.models import INPUT, NGRAM
 from spark_embed.kernels.word2vec.network import Words, initial_rows
 from spark_embed.kernels.word2vec.schedule import Round, Schedule
@@ -37,8 +38,10 @@ from spark_embed.training.word2vec.replicas import TrainReplicas
 
 def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
     vocabulary, results = corpus.vocabulary, space.results
-    hasher = Hasher.of(vars(settings))
-    if subwords := hasher and Subwords.of(vocabulary.value.words, hasher):
+    subwords, counts = None, vocabulary.value.counts
+    if hasher := Hasher.of(vars(settings)):
+        kept = counts * keep_probabilities(counts, settings.sample, counts.sum())
+        subwords = Subwords.of(vocabulary.value.words, hasher, kept)
         results.counts["ngrams"] = len(subwords.buckets)
     earlier = None
     if settings.init_from:
@@ -47,6 +50,8 @@ def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
         vocabulary = space.broadcast(replace(vocabulary.value, tree=earlier.tree))
     old_counts = earlier.old_counts if earlier else None
     words = Words.of(settings, vocabulary.value.counts, vocabulary.value.tree, old_counts)
+    first_context = len(corpus.sides[0].value) if corpus.sides else 0
+    words = words._replace(first_context=first_context)
     tokens, ngrams = results.counts["known_tokens"], results.counts.get("ngrams", 0)
     estimate = Estimate(settings, words, tokens, space.threads, ngrams)
     # A run that resumes on other cores keeps the replicas that it began with.
@@ -71,6 +76,9 @@ def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
             rows = np.where(moved.any(axis=1, keepdims=True), rows, 0)
         elif block.matrix == NGRAM and (own := shared.value.subwords):
             ids = own.buckets[ids]
+        if first_context:
+            is_own = (ids < first_context) == (block.matrix == INPUT)
+            ids, rows = ids[is_own] - first_context * (block.matrix != INPUT), rows[is_own]
         yield NamedRows(shapes[block.matrix].name, ids, rows)
 
     shared = space.broadcast(words._replace(subwords=subwords))
@@ -89,6 +97,8 @@ def train(space: Workspace, corpus: Corpus, settings: Word2VecSettings) -> None:
     model = rounds.run(start, done)
     space.release(routes)
     model = earlier.finish(model, layouts, places) if earlier else model
+    if corpus.sides:
+        return save_model(space, corpus.sides[0], model, finished, settings, corpus.sides[1])
     if not subwords:
         return save_model(space, vocabulary, model, finished, settings)
     with composed(space, model.each(finished, NamedRows), vocabulary, vars(settings)) as rows:

@@ -1,0 +1,1 @@
+"""Graphs: edges to random walks, which are then documents like any other."""
