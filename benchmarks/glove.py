@@ -25,7 +25,7 @@ def speed(corpus: Path) -> None:
 
 
 def partitions(corpus: Path) -> None:
-    for count in (1, 16, 64):
+    for count in (1, 64):
         _told(ours(f"{count} partitions", corpus, partitions=count, **OURS))
 
 

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from gensim.test.utils import datapath
 from replay import EVENT_LOG, Log
 
 import spark_embed
@@ -28,6 +27,7 @@ from spark_embed.model.query.vectors import Vectors
 
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
+PEERS = HERE.parent / ".venv-peers"  # gensim has no build for the default Python.
 CONF = HERE.parent / "conf"
 SUBMIT = "env", f"PYSPARK_PYTHON={sys.executable}", "SPARK_LOCAL_IP=127.0.0.1", BIN / "spark-submit"
 _scratch = tempfile.TemporaryDirectory(prefix="spark-embed-benchmark-")
@@ -114,6 +114,13 @@ def measure(
     return run
 
 
+def datapath(name: str) -> str:
+    """A file that comes with gensim."""
+    for file in PEERS.glob(f"lib/*/site-packages/gensim/test/test_data/{name}"):
+        return str(file)
+    sys.exit("The benchmarks need gensim. Run `make peers`.")
+
+
 def scores(vectors: Vectors) -> dict[str, float]:
     """On the Google analogies, WordSim-353 and SimLex-999, which ship with gensim."""
     return {
@@ -132,9 +139,10 @@ def _stage(name: str, launcher: list, stage: str, corpus: Path, options: dict) -
     how = {
         key: options.pop(key) for key in ("env", "cluster_pid", "driver_limit") if key in options
     }
+    score = options.pop("score", stage == "train")
     output = Path(tempfile.mkdtemp(dir=SCRATCH)) / "output"
     command = [*launcher, corpus, "--output", output, *flags_of(options)]
-    return measure(name, command, output, score=stage == "train", **how)
+    return measure(name, command, output, score=score, **how)
 
 
 def ours(name: str, corpus: Path, stage="train", **options) -> Run:
@@ -196,7 +204,8 @@ def cluster():
 def peer(name: str, script: str, corpus: Path, score=True, **options) -> Run:
     """A script in peers/, which saves `words` and `vectors` in an .npz file."""
     output = Path(tempfile.mkdtemp(dir=SCRATCH)) / "vectors.npz"
-    command = [sys.executable, HERE / "peers" / script, corpus, output, json.dumps(options)]
+    python = PEERS / "bin/python" if script.startswith(("gensim", "pecanpy")) else sys.executable
+    command = [python, HERE / "peers" / script, corpus, output, json.dumps(options)]
     return measure(name, command, output, score=score)
 
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from gensim.test.utils import datapath
-from harness import BIN, SCRATCH, Run, compare, main, measure, on_standalone, ours
+from harness import BIN, SCRATCH, Run, compare, datapath, main, measure, on_standalone, ours
 
 import spark_embed
 from spark_embed.config.settings import Word2VecSettings
@@ -78,8 +77,8 @@ def designs(corpus: Path, epochs: int = 2) -> None:
     ids = np.array([rows.get(word, -1) for line in lines for word in line], np.int32)
     text = cut(ids, np.int32([*map(len, lines)]), np.arange(len(lines)), 5, salt("deal"))
     settings = Word2VecSettings(**OURS)
-    subwords = Subwords.of(spelled, hasher := Hasher.of(vars(settings)))
-    words = Words(np.array([*known.values()]), None, subwords=subwords)
+    hasher, counts = Hasher.of(vars(settings)), np.array([*known.values()])
+    words = Words(counts, None, subwords=(subwords := Subwords.of(spelled, hasher, counts)))
     run = epochs * len(ids)
     for tokens in 200, None, run // 40, run // 6:
         network, began = Network(settings, words), time.process_time()

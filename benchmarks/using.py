@@ -7,9 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from gensim.models import KeyedVectors
-from gensim.test.utils import datapath
-from harness import BIN, HERE, SCRATCH, Run, compare, main, measure, ours
+from harness import BIN, HERE, PEERS, SCRATCH, Run, compare, datapath, main, measure, ours
 
 import spark_embed
 
@@ -21,7 +19,7 @@ def timed(name: str, *command: object) -> Run:
 
 
 def gensim(*arguments: object) -> Run:
-    return timed("gensim", sys.executable, HERE / "peers/gensim_vectors.py", *arguments)
+    return timed("gensim", PEERS / "bin/python", HERE / "peers/gensim_vectors.py", *arguments)
 
 
 def mllib(*arguments: object) -> Run:
@@ -32,9 +30,8 @@ def mllib(*arguments: object) -> Run:
 def model(corpus: Path) -> Path:
     """Ours. gensim gets the same vectors in its own format, which it loads fastest."""
     folder = ours("the model", corpus, epochs=5, sample=1e-3).output
-    vectors = spark_embed.load(folder)
-    (theirs := KeyedVectors(100)).add_vectors(vectors.words, vectors.matrix)
-    theirs.save(str(SCRATCH / "model.kv"))
+    (file,) = spark_embed.export(folder, SCRATCH / "model.bin", "word2vec-binary")
+    gensim("import", file, SCRATCH / "model.kv", "binary")
     return folder
 
 
@@ -73,6 +70,7 @@ def transform(corpus: Path) -> None:
     script = sys.executable, HERE / "peers/mllib_model.py", "transform_ours", model(corpus)
     runs.append(timed("spark_embed.ml", *script, corpus, SCRATCH / "ours"))
     theirs = mllib("transform", saved, corpus, SCRATCH / "theirs")
+    runs.append(timed("no model", *script[:2], "floor", saved, corpus, SCRATCH / "floor"))
     for run in runs:
         compare(run, theirs)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from local_spark import spark
 from pyspark.ml.feature import Word2Vec, Word2VecModel
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import functions as F
 
 action, source, *rest = sys.argv[1:]
 if action == "convert":
@@ -23,6 +25,10 @@ elif action == "synonyms":
         model.findSynonymsArray(word, 10)
     figures = {"seconds": time.perf_counter() - began, "asked": len(sample), "words": len(words)}
     Path(rest[0]).write_text(json.dumps(figures))
+elif action == "floor":  # the same job, with no model: one vector for all rows
+    text = spark.read.text(rest[0]).selectExpr("split(value, ' ') as words")
+    vector = array_to_vector(F.array_repeat(F.size("words") / 7, 100))
+    text.select(vector.alias("vector")).write.parquet(rest[1])
 else:
     if action == "transform_ours":  # the same program, with the import changed
         from spark_embed.ml import Word2VecModel
