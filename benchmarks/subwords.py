@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 from collections import Counter
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +64,7 @@ def ft_mod(corpus: Path, dim: int = 128) -> None:
 
 def replicas(corpus: Path) -> None:
     """The machine need not be quiet."""
-    for method, count in ("skipgram", 64), ("cbow", 2), ("cbow", 64):
+    for method, count in product(("skipgram", "cbow"), (2, 64)):
         _scored(ours(f"{method} on {count}", corpus, method=method, partitions=count, **OURS))
 
 

@@ -66,6 +66,16 @@ def stages(spark, root):
     return {table: digest(result[table].drop("source")) for table, result in made.items()}
 
 
+def events(spark, root):
+    log = spark.range(900).selectExpr("id % 90 user", "(id % 90 + id div 90) % 40 item", "id time")
+    columns = {"item_column": "item", "group_by": "user", "order_by": "time"}
+    model = spark_embed.train(log, f"{root}/model", hold_out="last", tolerance=1, **columns)
+    (scores,) = spark_embed.evaluate(model, events=log)["events"].values()
+    lists = spark_embed.recommend(log, model=model)["recommendations"]
+    walks = spark_embed.tokenize(log, edges="user,item", walks=2)["tokens"]
+    return [scores["hit_rate"], digest(lists), digest(walks)]
+
+
 def globs(spark, root):
     """Spark's own listing would skip `_b.txt`, and would not show the table's log."""
     for name in "a.txt", "_b.txt", ".c.txt", "table/_delta_log/0.json", "table/d.txt":

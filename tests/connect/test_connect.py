@@ -61,6 +61,7 @@ def classic(spark, tmp_path_factory):
         "stages",
         "stages refusing",
         "estimator",
+        "events",
         "globs",
     ],
 )
