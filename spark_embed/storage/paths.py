@@ -184,7 +184,8 @@ class LocalPath(StoragePath):
         try:
             os.rename(self.local, str(target))
         except OSError as error:  # The system refuses to replace a folder that has contents.
-            if error.errno in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST):
+            # EINVAL: another run has just renamed the target's folder to this very place.
+            if error.errno in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST, errno.EINVAL):
                 return False
             raise
         return True

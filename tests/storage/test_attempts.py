@@ -286,6 +286,12 @@ def test_runs_that_overwrite_at_once_all_finish(tmp_path):
     assert mark(folder).isdigit() and list(tmp_path.iterdir()) == [folder]
 
 
+def test_a_folder_that_has_become_its_own_target_stays(tmp_path):
+    """What a run meets if another one ends the swap during its rename."""
+    commit(folder := tmp_path / "out", "new")
+    assert not LocalPath(folder).move_to(LocalPath(folder / "previous")) and mark(folder) == "new"
+
+
 def three_rounds(run):
     run.checkpoint("inputs", [])
     journal, last = Journal(run, scratch := run.new_scratch()), None
