@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from spark_embed.kernels.ngrams import NgramRows
 from spark_embed.model.query.documents import pooled
 from spark_embed.model.query.pooling import Pooling
 from spark_embed.model.query.vectors import Vectors
+from spark_embed.storage.folder import as_lists
 
 _SEPARATOR = b"\xff"  # never in UTF-8
 
@@ -42,7 +44,7 @@ class Embedder:
         text = self.tokenizer.documents(array)
         rows = lookup(text.words, self.words)
         for batch in pooled(text, rows, self.weights[rows], self.matrix, self.ngrams, pooling):
-            yield from batch.vectors
+            yield batch.vectors
 
     def as_in_mllib(self, lists: pa.ListArray, sizes: np.ndarray) -> Iterator[np.ndarray]:
         """The sum over the known tokens, the empty one too, divided by the number of all tokens."""
@@ -53,7 +55,7 @@ class Embedder:
         for at, known, _, means in pooled(
             text, rows, self.weights[rows], self.matrix, None, Pooling()
         ):
-            yield from means * np.float32(known / np.maximum(sizes[at], 1)).reshape(-1, 1)
+            yield means * np.float32(known / np.maximum(sizes[at], 1)).reshape(-1, 1)
 
 
 def vectors_of(
@@ -66,18 +68,24 @@ def vectors_of(
         separator, size = F.lit(bytearray(_SEPARATOR)).cast("string"), F.array_size(column)
         column = F.call_function("concat_ws", separator, F.lit(""), column.cast("array<string>"))
 
-    @F.pandas_udf("array<float>")  # type: ignore[call-overload]
-    def embed(values: pd.Series, sizes: pd.Series) -> pd.Series:
-        data = pa.array(values.tolist(), pa.binary())
+    def matrix(data: pa.Array, sizes: np.ndarray) -> np.ndarray:
         if is_list:
             array = pc.split_pattern(data, _SEPARATOR).cast(pa.list_(pa.string()))
         else:
             array = data.cast(pa.string())
-        if as_mllib:
-            found = shared.value.as_in_mllib(array, sizes.fillna(0).to_numpy(np.float32))
-        else:
-            found = shared.value.vectors(array, pooling)
-        return pd.Series(list(found), dtype=object)
+        model = shared.value
+        found = model.as_in_mllib(array, sizes) if as_mllib else model.vectors(array, pooling)
+        return np.concatenate([model.matrix[:0], *found])
 
+    def through_arrow(values: pa.Array, sizes: pa.Array) -> pa.Array:
+        return as_lists(matrix(values, sizes.fill_null(0).to_numpy()))
+
+    def through_pandas(values: pd.Series, sizes: pd.Series) -> pd.Series:
+        rows = matrix(pa.array(values.tolist(), pa.binary()), sizes.fillna(0).to_numpy())
+        return pd.Series(list(rows), dtype=object)
+
+    # Spark 4.1 brought functions on Arrow, which make no object for each row.
+    udf: Any = getattr(F, "arrow_udf", F.pandas_udf)
+    embed = udf(through_pandas if udf is F.pandas_udf else through_arrow, "array<float>")
     vectors: Column = embed(column.cast("binary"), size)
     return vectors
